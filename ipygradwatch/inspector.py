@@ -100,6 +100,7 @@ class Inspector:
         self.run.is_continuous = self._checking
         is_alarming = not backward.finite and self._heeds_alarm()
         self._checking = is_alarming or bool(backward.roots and self._due)
+        self.recorder.budget.charge_layers(is_checked=self._checking)
         if self._checking:
             self.recorder.budget.balance -= CHECK_SECONDS
             self._due = max(self._due - 1, 0)

@@ -107,7 +107,7 @@ class Live:
 
     def _convert_all(self) -> None:
         recorded = [op for op in self._tape.ops if op.nodes and op.kind is not Kind.FUNCTION]
-        starts = [op.nodes.start for op in recorded]
+        starts = [op.first_node for op in recorded]
         made: list[Op] = []
         for number, node in sorted(self._by_number.items()):  # oldest first, so sources are ready
             position = bisect_right(starts, number)
@@ -121,7 +121,7 @@ class Live:
                 continue
             else:
                 op = Op(name, Kind.COMPUTE, inputs, _NO_CALL, before.index if before else 0)
-                op.nodes = range(number, number + 1)
+                op.first_node, op.next_node = number, number + 1
                 made.append(op)
             self._values[node] = _value(op, *private.node_result(node))
         self._place(made)

@@ -80,7 +80,7 @@ class Trace:
                 part.path = self._scopes.of_op(op, rounds, freed=part.freed)
             part.count += 1
             if op.index > part.turn[0] or part.count == 1:
-                part.turn = op.index, op.nodes.start
+                part.turn = op.index, op.first_node
             self._todo.append((op, part))
         return part
 

@@ -13,6 +13,7 @@ import torch
 
 from . import private
 from .looking import can_look, take_bounds
+from .saved import Saved
 from .tape import Singularity
 
 _MOST_NODES = 20_000
@@ -25,12 +26,12 @@ _DOMAINS: dict[str, tuple[str, Callable[[float, float], bool]]] = {
 _SAVES_ITS_RESULT = ("sqrt", "rsqrt", "exp", "reciprocal")
 
 
-def find_singularity(root: torch.Tensor) -> Singularity | None:
+def find_singularity(root: torch.Tensor, kept: Saved) -> Singularity | None:
     """None where a non-finite value shows before any op that could be blamed for it."""
     nodes = [node for node in private.nodes([root]) if node.next_functions]
     for node in sorted(nodes, key=private.node_number) if len(nodes) < _MOST_NODES else ():
         name = private.op_name(node)
-        saved = {key: _bounds(t) for key, t in private.saved_tensors(node).items() if can_look(t)}
+        saved = {key: _bounds(t) for key, t in kept.tensors(node).items() if can_look(t)}
         spoiled = [key for key, span in saved.items() if not all(map(math.isfinite, span))]
         key, is_outside = _DOMAINS.get(name, ("", None))
         is_singular = (

@@ -9,10 +9,11 @@ from __future__ import annotations
 import time
 
 OP_SECONDS = 16e-6  # to record one op
+LAYER_SECONDS = 35e-6  # and more in a layer, whose work pushes our code out of the cache
 INFERENCE_SECONDS = 40e-6  # and more in inference mode, where asking for a version raises
 QUERY_SECONDS = 2e-6  # to let a question such as `.shape` pass
 VALUE_SECONDS = 3e-6  # for each tensor of an op that takes or gives a list of them
-PASS_SECONDS = 500e-6  # to record a backward pass and the step that follows
+PASS_SECONDS = 350e-6  # to record a backward pass and the step that follows
 CHECK_SECONDS = 300e-6  # to put them before the checks
 WALK_SECONDS = 4e-6  # for the checks to pass over one value
 LOOK_SECONDS = 20e-6  # to find the bounds of a small tensor
@@ -25,6 +26,7 @@ class Budget:
     def __init__(self, allowance: float, share: float, looking: float) -> None:
         self.balance = allowance
         self.looking = looking  # what is left for looking at values, which NaN tracing needs
+        self.layer_ops = 0  # since the last backward pass
         self._allowance = allowance
         self._looking_allowance = looking
         self._share = share
@@ -41,6 +43,11 @@ class Budget:
 
     def charge_walk(self, values: int) -> None:
         self.balance -= values * WALK_SECONDS
+
+    def charge_layers(self, *, is_checked: bool) -> None:
+        """A step that the checks look at is let off, or a large model would get too few of them."""
+        self.balance -= 0 if is_checked else self.layer_ops * LAYER_SECONDS
+        self.layer_ops = 0
 
     def affords_op(self, *, builds_graph: bool) -> bool:
         """A step that has begun may run into debt. Without a graph, it may be no step at all."""

@@ -15,7 +15,8 @@ from ..tracebacks import STAND_IN
 from .private import DISPATCH, FUNCTION_APPLY, MODULE_CALL
 from .tape import Call
 
-_INVOKE = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+# It must stand on one line, which becomes the caller's. An empty `**` slows torch's parser.
+_INVOKE = (lambda func, args, kwargs: func(*args, **kwargs) if kwargs else func(*args)).__code__
 _MOST_CALLS = 10_000
 _UNSHARED = 3  # the frame's reference, ours, and the argument; a fourth is the user's `locals()`
 
@@ -27,6 +28,7 @@ class Callers:
         self._sources = sources
         self._on_new_site = on_new_site
         self._calls: dict[tuple[Any, ...], Call] = {}
+        self._at_top: dict[int, Whereabouts] = {}  # a cell's own lines need no walk
 
     def call(self, frame: FrameType) -> Call:
         """For the hooks that are always on. A place that they have not seen is news."""
@@ -40,6 +42,10 @@ class Callers:
         """The call, the innermost running module, and the outermost `Function.apply` frame."""
         if start.f_code is DISPATCH and start.f_back and start.f_back.f_back:
             start = start.f_back.f_back  # past the torch function that handed itself to us
+        # A code object holds its own instructions, so no other instruction has this number.
+        instruction = id(start.f_code) + start.f_lasti
+        if (found := self._at_top.get(instruction)) is not None:
+            return found
         users, seen = self._sources.users, self._sources.seen_code
         places: list[tuple[Code, int]] = []
         entry: CodeType | None = None
@@ -60,11 +66,14 @@ class Callers:
                 elif code is FUNCTION_APPLY:
                     applying = frame
             frame = frame.f_back
-        key = (id(start.f_code), start.f_lasti, id(entry), *places)
+        key = (instruction, id(entry), *places)
         if (call := self._calls.get(key)) is None:
             trim(self._calls, _MOST_CALLS)
             site = self._sources.site(reversed(places))
             call = self._calls[key] = Call(site, entry, start.f_code, stand_in(start))
+        if frame is start:
+            trim(self._at_top, _MOST_CALLS)
+            self._at_top[instruction] = call, None, None
         return call, module, applying
 
 

@@ -14,6 +14,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
+from torch import is_grad_enabled
 from torch.compiler import is_dynamo_compiling
 from torch.optim import optimizer as optimizers
 
@@ -35,7 +36,6 @@ _FUSED_MODULES = (
     torch.nn.TransformerEncoderLayer,
     torch.nn.MultiheadAttention,
 )
-_MOST_SWITCHES = 16
 _NO_GRAD_ENTRY = torch.no_grad.__enter__.__code__
 _TRAIN = torch.nn.Module.train.__code__
 
@@ -84,6 +84,14 @@ class Hooks:
             self._relays.append(call := _inherited_call(module))
             self._wrap(module, "__call__", self._call_fused, original=call)
         self._allow_swaps()
+        if not private.SHOWS_HOOKS:
+            block, use_hooks = (
+                torch.autograd.graph.saved_tensors_hooks,
+                self._recorder.ledger.saved.use_hooks,
+            )
+            self._wrap(block, "__enter__", use_hooks, any_thread=True)
+            self._wrap(block, "__exit__", use_hooks, any_thread=True)
+            self._wrap(private.SavedTensor, "register_hooks", use_hooks, any_thread=True)
 
     def _wrap(
         self,
@@ -117,7 +125,9 @@ class Hooks:
         if not self._recorder.is_watching():  # an export is running
             return new(*args, **kwargs)
         kind = Kind.COPY if frame.f_code.co_name == "__deepcopy__" else Kind.WRAP
-        op, inputs = self._recorder.begin(args[0].__name__, kind, args[1:], kwargs, frame)
+        op, inputs = self._recorder.begin(
+            args[0].__name__, kind, (*args[1:], *kwargs.values()), frame
+        )
         tensor = op.call.invoke(new, args, kwargs) if op else new(*args, **kwargs)
         if op and inputs is not None:
             self._recorder.finish(op, inputs, tensor)
@@ -155,23 +165,21 @@ class Hooks:
     def _switch_grad_mode(
         self, frame: FrameType, switch: Any, args: Any, kwargs: dict[str, Any]
     ) -> None:
-        was_on, recorder = torch.is_grad_enabled(), self._recorder
+        was_on, switches = is_grad_enabled(), self._recorder.switches
         switch(*args, **kwargs)
-        if was_on is torch.is_grad_enabled():
+        if was_on is is_grad_enabled():
             return
         if not was_on:
-            self._closed_switch = recorder.switches.pop() if recorder.switches else None
+            self._closed_switch = switches.pop() if switches else None
         elif switch.__name__ == "__exit__":  # the end of a block that had turned it back on
-            recorder.switches.extend(filter(None, [self._closed_switch]))
+            switches.extend(filter(None, [self._closed_switch]))
         else:
-            recorder.guarded(self._note_switch, frame)
-
-    def _note_switch(self, frame: FrameType) -> None:
-        if frame.f_code is _NO_GRAD_ENTRY:
-            frame = frame.f_back or frame
-        call, switches = self._recorder.callers.call(frame), self._recorder.switches
-        switches.append(Switch(call, torch.is_inference_mode_enabled()))
-        del switches[:-_MOST_SWITCHES]
+            try:  # `guarded` would be slower, and no tensor is touched
+                caller = frame.f_back if frame.f_code is _NO_GRAD_ENTRY else frame
+                call = self._recorder.callers.call(caller or frame)
+                switches.append(Switch(call, torch.is_inference_mode_enabled()))
+            except Exception as error:
+                self._recorder.fault(error)
 
     def _call_fused(self, frame: FrameType, call: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Any mode turns off the fused eval path, whose output differs at padded positions."""
@@ -181,8 +189,8 @@ class Hooks:
             return call(*args, **kwargs)
         op = inputs = None
         if recorder.awake and not recorder.away and recorder.is_watching():
-            given = (args[1:], list(module.parameters()))
-            op, inputs = recorder.begin(type(module).__name__, Kind.COMPUTE, given, kwargs, frame)
+            given = (args[1:], list(module.parameters()), *kwargs.values())
+            op, inputs = recorder.begin(type(module).__name__, Kind.COMPUTE, given, frame)
         try:
             recorder.leave("fused")
             result = call(*args, **kwargs)

@@ -2,7 +2,7 @@
 
 Recording has gaps, and torch changes tensors where no mode can see. So a tensor is checked
 against its value each time it is used, and what cannot be explained is left unknown.
-Callers hold `private.unobserved()`.
+Callers hold `private.unobserved()`, unless the tensor is plain and no mode is active.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from .applying import Applying
 from .budget import VALUE_SECONDS, Budget
 from .callers import Callers
 from .kinds import Kind
-from .looking import look_at
+from .looking import PLAIN, look_at
+from .saved import Saved
 from .tape import FEW_INPUTS, MOST_OPERANDS, Call, FunctionCall, Leaf, Op, Tape, Value
 
 _LONG_LIST = 64
@@ -31,9 +32,8 @@ _MOST_FUNCTIONS = 2048
 _MOST_SITES = 2000
 _MOST_ALIAS_STEPS = 4
 _MOST_SHAPES = 4096
-_NUMBERS = frozenset((int, float, bool))
-_PLAIN = (Tensor, torch.nn.Parameter)
-_CPU = torch.device("cpu")
+NUMBERS = frozenset((int, float, bool))
+CPU = torch.device("cpu")
 _COMPUTE = Kind.COMPUTE  # looking up an enum's member is slow
 
 
@@ -55,9 +55,10 @@ class Ledger:
     def __init__(self, tape: Tape, callers: Callers, budget: Budget) -> None:
         self.tape = tape
         self.budget = budget
+        self.saved = Saved()
         self._callers = callers
         self._functions: dict[int, FunctionCall] = {}
-        self._shapes: dict[torch.Size, torch.Size] = {}  # shared, to spare the garbage collector
+        self.shapes: dict[torch.Size, torch.Size] = {}  # shared, to spare the garbage collector
 
     def value(self, tensor: Tensor, use: Call | None = None) -> Value:
         entry = self.tape.entries.get(id(tensor))
@@ -72,9 +73,9 @@ class Ledger:
         """Record the arguments of an op that is about to run, and return its input tensors."""
         inputs: list[Tensor] = []
         for thing in given:
-            if type(thing) in _PLAIN:
+            if type(thing) in PLAIN:
                 inputs.append(thing)
-            elif type(thing) in _NUMBERS:
+            elif type(thing) in NUMBERS:
                 op.numbers += (thing,)
             elif thing is not None:
                 tensors_in((thing,), inputs)
@@ -85,21 +86,14 @@ class Ledger:
         if applying is not None:
             op.function = self._function_call(applying)
         op.index = self.tape.tick()  # after any op that looking up the inputs has added
-        op.nodes = range(private.next_node_number(), 0)
+        op.first_node = private.next_node_number()
         return inputs
 
-    def finish(self, op: Op, inputs: list[Tensor], result: Any, is_simple: bool) -> None:
-        """Record what an op did, now that it has run.
-
-        Most ops are simple: they have two inputs at most and no options. If such an op gives a
-        new tensor, it has written to nothing.
-        """
-        op.nodes = range(op.nodes.start, private.next_node_number())
+    def finish(self, op: Op, inputs: list[Tensor], result: Any) -> None:
+        """Record what an op did, now that it has run."""
+        op.next_node = private.next_node_number()
         if op.kind is _COMPUTE:
-            if is_simple and type(result) is Tensor and self.tape.known(result) is None:
-                self.made(self._add(op), result)
-            else:
-                self._compute(op, inputs, result)
+            self._compute(op, inputs, result)
         elif op.kind in (Kind.NUMBER, Kind.ARRAY):
             if op.site is not None:
                 self._escape(op, op.site)
@@ -126,10 +120,10 @@ class Ledger:
             else:
                 leaf = Leaf(id(tensor), is_parameter, op.site if op else None)
         shape = torch.Size() if tensor.is_nested else tensor.size()  # a lazy one's `shape` raises
-        if len(self._shapes) > _MOST_SHAPES:
-            self._shapes.clear()
+        if len(self.shapes) > _MOST_SHAPES:
+            self.shapes.clear()
         try:  # noqa: SIM105, as `suppress` is slow
-            shape = self._shapes.setdefault(shape, shape)
+            shape = self.shapes.setdefault(shape, shape)
         except TypeError:
             pass  # while `export` traces, sizes are symbols, which cannot be hashed
         value = Value(
@@ -137,7 +131,7 @@ class Ledger:
             id(tensor),
             shape,
             tensor.dtype,
-            _CPU if tensor.is_cpu else tensor.device,
+            CPU if tensor.is_cpu else tensor.device,
             requires_grad,
             tracked,
             private.version(tensor),
@@ -245,7 +239,8 @@ class Ledger:
             and tensor.requires_grad
             and (base := private.base(tensor)) is not None
         ):
-            op = self._alias(self.value(base, use), call=use)
+            with private.unobserved():  # the base of a plain tensor may be of a subclass
+                op = self._alias(self.value(base, use), call=use)
         value = self.made(op, tensor)
         value.first_use = use
         return value
@@ -285,7 +280,7 @@ class Ledger:
             inside = (op for op in self.tape.ops_after(call.index) if op.function is call)
             inputs += tuple({v: None for op in inside for v in op.inputs if v.leaf and v.tracked})
         op = Op(name, Kind.FUNCTION, inputs, call.call, self.tape.tick())
-        op.function, op.nodes = call, range(call.node, call.node + 1)
+        op.function, op.first_node, op.next_node = call, call.node, call.node + 1
         return self.tape.add(op)
 
 

@@ -14,14 +14,17 @@ from . import private
 from .budget import ELEMENT_SECONDS, LOOK_SECONDS, Budget
 from .tape import Value
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+PLAIN = (torch.Tensor, torch.nn.Parameter)
 _FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+# These nodes compute nothing, so no NaN is born in them. They are half of a transformer's.
+_MOVES = "View UnsafeView ReshapeAlias T Transpose Permute Unsqueeze Select Slice Clone"
+_IDLE_NODES = frozenset(("AccumulateGrad", *(f"{name}Backward0" for name in _MOVES.split())))
 
 
 def can_look(tensor: torch.Tensor | None) -> bool:
     return (
         tensor is not None
-        and type(tensor) in _PLAIN
+        and type(tensor) in PLAIN
         and tensor.dtype in _FLOATS
         and tensor.layout is torch.strided
         and not (tensor.is_meta or tensor.is_nested or private.are_ops_watched())
@@ -32,13 +35,12 @@ def can_look(tensor: torch.Tensor | None) -> bool:
 
 def take_bounds(tensor: torch.Tensor) -> Any:
     """The least and greatest element. Off the CPU they stay tensors until `bounds` reads them."""
-    tensor = tensor.detach()
-    if not tensor.is_cpu:
-        return tuple(torch.aminmax(tensor))
-    if tensor.numel() == 1:
+    tensor = tensor.detach()  # also from a forward-mode tangent
+    if tensor.is_cpu and not tensor.ndim:
         return (tensor.item(),) * 2
-    low, high = torch.aminmax(tensor)
-    return low.item(), high.item()
+    # `aminmax` is the quicker, but it first copies what is not contiguous.
+    low, high = torch.aminmax(tensor) if tensor.is_contiguous() else (tensor.amin(), tensor.amax())
+    return (low.item(), high.item()) if tensor.is_cpu else (low, high)
 
 
 def look_at(tensor: torch.Tensor, budget: Budget) -> Any:
@@ -83,7 +85,7 @@ class NodeWatch:
     def __init__(self, roots: list[torch.Tensor], budget: Budget) -> None:
         self._budget = budget
         self._seen: list[tuple[int, Any]] = []
-        inner = [node for node in private.nodes(roots) if node.next_functions]
+        inner = [node for node in private.nodes(roots) if type(node).__name__ not in _IDLE_NODES]
         if len(inner) * LOOK_SECONDS > budget.looking:
             budget.looking, inner = 0.0, []
         self._handles = [

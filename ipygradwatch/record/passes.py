@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import dataclasses
 import math
 import sys
@@ -121,7 +122,7 @@ class Passes:
         if not backward.finite:
             self._skimmer.stop()
             if previous is None or previous.finite:
-                backward.singularity = find_singularity(roots[0])
+                backward.singularity = find_singularity(roots[0], recorder.ledger.saved)
         self._listener.before_backward(backward)
         if was_awake and looks and recorder.budget.looking > 0:
             watch = NodeWatch(roots, recorder.budget)
@@ -259,11 +260,13 @@ def _engine_call(
 def _shows_nan(outputs: Any = ()) -> bool:
     """Even a pass that is let by gets this look, or the first bad step could not be named."""
     loss = outputs[0] if type(outputs) is tuple and outputs else None
-    if type(loss) is not torch.Tensor:
+    if type(loss) is not torch.Tensor or private.are_ops_watched():
         return False
     with private.unobserved():
-        is_readable = loss.is_cpu and not loss.ndim and can_look(loss)
-        return is_readable and not math.isfinite(loss.item())
+        try:  # `can_look` would cost as much again
+            return loss.is_cpu and not loss.ndim and not cmath.isfinite(loss.item())
+        except RuntimeError:
+            return False
 
 
 def _has_closure(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -16,20 +16,25 @@ unobserved = torch._C.DisableTorchFunction  # hides our own calls from modes and
 next_node_number = torch._C._autograd._get_sequence_nr
 is_jit_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
+count_modes = torch._C._len_torch_function_stack
 push_mode = torch._C._push_on_torch_function_stack
 pop_mode = torch._C._pop_torch_function_stack
+_is_profiling = torch._C._autograd._profiler_enabled
+_count_dispatch_modes = torch._C._len_torch_dispatch_stack
 _storage_address: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 
 ENGINE = (torch.autograd, "_engine_run_backward")
 FUNCTION_BACKWARD = (torch.autograd.function.BackwardCFunction, "apply")
 OPTIMIZER_SETUP = (torch.optim.Optimizer, "_patch_step_function")  # each `__init__` calls it
+SavedTensor: Any = torch._C._autograd.SavedTensor
+SHOWS_HOOKS = hasattr(SavedTensor, "unpack_hook")  # torch 2.6 does not
 CHECKPOINT_FUNCTION = "CheckpointFunction"
 COMPILER_MODULE = "torch._dynamo.eval_frame"
 COMPILER_SWITCH = "_maybe_set_eval_frame"
-MODULE_CALL = torch.nn.Module._call_impl.__code__
+MODULE_CALL = torch.nn.Module._wrapped_call_impl.__code__  # few locals, so quick to read
 FUNCTION_APPLY = getattr(torch.autograd.Function.apply, "__code__", None)  # None from 2.14 on
 DISPATCH = torch.overrides.handle_torch_function.__code__
-STACK_LEVEL = "_stacklevel"  # how many frames up `F.softmax` and its like place their warning
+_STACK_LEVEL = "_stacklevel"  # how many frames up `F.softmax` and its like place their warning
 _DETOUR_FRAMES = 4  # the stand-in, our handler, the dispatch, and the function's first entry
 
 
@@ -65,22 +70,25 @@ def base(tensor: torch.Tensor) -> torch.Tensor | None:
 
 def modes() -> list[Any]:
     """The function modes of this thread, innermost last."""
-    return [torch._C._get_function_stack_at(i) for i in range(torch._C._len_torch_function_stack())]
+    return [torch._C._get_function_stack_at(i) for i in range(count_modes())]
 
 
 def set_modes(wanted: list[Any]) -> None:
-    steps = [pop_mode] * torch._C._len_torch_function_stack()
+    steps = [pop_mode] * count_modes()
     steps += [partial(push_mode, mode) for mode in wanted]
     list(map(operator.call, steps))  # no bytecode runs, so no Ctrl+C can lose a user's mode
 
 
 def default_device_mode() -> Any:
     """The mode behind `set_default_device`, which insists on being at the bottom."""
-    return getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return vars(torch._GLOBAL_DEVICE_CONTEXT).get("device_context")
 
 
 def insert_mode(mode: TorchFunctionMode) -> None:
     """Go beneath the user's modes, which pop blindly, but above the default device."""
+    if not count_modes():
+        push_mode(mode)
+        return
     stack = [other for other in modes() if other is not mode]
     stack.insert(int(bool(stack) and stack[0] is default_device_mode()), mode)
     set_modes(stack)
@@ -92,7 +100,9 @@ def remove_mode(mode: TorchFunctionMode) -> None:
 
 def past_detour(kwargs: dict[str, Any]) -> dict[str, Any]:
     """Keyword arguments with which a function warns at the same frame as it would without us."""
-    return kwargs | {STACK_LEVEL: kwargs[STACK_LEVEL] + _DETOUR_FRAMES}
+    if _STACK_LEVEL not in kwargs:
+        return kwargs
+    return kwargs | {_STACK_LEVEL: kwargs[_STACK_LEVEL] + _DETOUR_FRAMES}
 
 
 def is_in_function() -> bool:
@@ -106,12 +116,7 @@ def is_in_backward() -> bool:
 
 def are_ops_watched() -> bool:
     """Whether a profiler, tracer or dispatch mode would see an op of ours."""
-    return bool(
-        torch._C._autograd._profiler_enabled()
-        or torch._C._len_torch_dispatch_stack()
-        or is_transforming()
-        or is_jit_tracing()
-    )
+    return _is_profiling() or _count_dispatch_modes() > 0 or is_transforming() or is_jit_tracing()
 
 
 def hide_from_compiler(*functions: Any) -> None:
@@ -151,32 +156,22 @@ def nodes(roots: list[torch.Tensor]) -> list[Node]:
     return found
 
 
-def saved_errors(node: Node) -> Iterator[tuple[str, str | None]]:
-    """Each tensor that a node saved, by name, with the error that reading it gives.
+def saved_by(node: Node, name: str) -> Any:
+    return getattr(node, "saved_tensors" if name == "tensors" else f"_saved_{name}")
 
-    One behind an unpack hook is passed over, since reading it would run the user's code.
-    """
+
+def saved_errors(node: Node, is_unhooked: bool) -> Iterator[tuple[str, str | None]]:
+    """See `Saved.errors`. `is_unhooked` counts only where torch does not show unpack hooks."""
     for raw in (name for name in dir(node) if name.startswith("_raw_saved_")):
         name = raw.removeprefix("_raw_saved_")
         try:
             slots = getattr(node, raw)
             slots = slots if isinstance(slots, tuple) else (slots,)
-            if not slots or any(getattr(s, "unpack_hook", "unknown") is not None for s in slots):
-                continue
-            if (
-                getattr(node, "saved_tensors" if name == "tensors" else f"_saved_{name}")
-                is not None
-            ):
+            is_safe = all(s.unpack_hook is None for s in slots) if SHOWS_HOOKS else is_unhooked
+            if slots and is_safe and saved_by(node, name) is not None:
                 yield name, None
         except RuntimeError as error:
             yield name, str(error)
-
-
-def saved_tensors(node: Node) -> dict[str, torch.Tensor]:
-    """Each single tensor that a built-in op saved, and that can still be read."""
-    readable = (name for name, error in saved_errors(node) if error is None)
-    saved = {name: getattr(node, f"_saved_{name}", None) for name in readable}
-    return {name: tensor for name, tensor in saved.items() if isinstance(tensor, torch.Tensor)}
 
 
 def op_name(node: Node) -> str:

@@ -7,7 +7,9 @@ wakes early when something new happens. The hooks in `hooks.py` stay on in betwe
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from sys import _getframe, gettrace
 from threading import get_ident
 from types import CodeType, FrameType
@@ -25,15 +27,22 @@ from .applying import from_apply, from_forward
 from .budget import INFERENCE_SECONDS, OP_SECONDS, QUERY_SECONDS, Budget
 from .callers import Callers
 from .kinds import Kind, describe
-from .ledger import Ledger
+from .ledger import Ledger, tensors_in
 from .new_lines import NewLines
 from .private import next_node_number, unobserved
 from .seat import Seat
+from .shortcut import Shortcut
 from .tape import Op, Switch, Tape
 
 T = TypeVar("T")
-_QUERY, _ENGINE = Kind.QUERY, Kind.ENGINE  # looking up an enum's member is slow
+_COMPUTE, _QUERY, _ENGINE = (
+    Kind.COMPUTE,
+    Kind.QUERY,
+    Kind.ENGINE,
+)  # looking up an enum's member is slow
+_NO_OPTIONS: dict[str, Any] = {}
 _MOST_FUNCTIONS = 5000
+_MOST_SWITCHES = 16
 
 
 class Recorder(TorchFunctionMode):
@@ -48,9 +57,11 @@ class Recorder(TorchFunctionMode):
         self.awake = False
         self.away: set[str] = set()  # the reasons to stay off the stack though awake
         self.compiled_frame: int | None = None  # the id of the frame that runs compiled code
-        self.switches: list[Switch] = []  # what has turned grad mode off, innermost last
+        # What has turned grad mode off, innermost last.
+        self.switches: deque[Switch] = deque(maxlen=_MOST_SWITCHES)
         self._on_fault = on_fault
         self._seat = Seat(self)
+        self._shortcut = Shortcut(self.ledger, self.callers, self._stumble)
         self._new_lines = NewLines(self.on_new_line)
         self._first_node = 0  # of this step's graph
         self._described: dict[Any, tuple[str, Kind]] = {}
@@ -122,25 +133,38 @@ class Recorder(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
+        kwargs = kwargs or _NO_OPTIONS
         if is_compiling():
             return func(*args, **kwargs)
         op = None
         try:
-            name, kind = self._describe(func)
+            try:
+                name, kind = self._described[func]
+            except (KeyError, TypeError):
+                name, kind = self._describe(func)
             if kind is _QUERY:
                 self.budget.balance -= QUERY_SECONDS
                 if self.budget.balance < 0:
                     self._check_debt()
                 return func(*args, **kwargs)
-            op, inputs = self.begin(name, kind, args, kwargs, _getframe(1), from_hook=False)
+            given = args
+            if kwargs:
+                given, kwargs = (*args, *kwargs.values()), private.past_detour(kwargs)
+            shortcut = self._shortcut
+            may_be_plain = kind is _COMPUTE and self._seat.wanted
+            if may_be_plain and (op := shortcut.begin(name, given, _getframe(1))):
+                result = op.call.invoke(func, args, kwargs)
+                if not shortcut.finish(op, given, result):
+                    self.finish(op, tensors_in(given, []), result)
+                elif self.budget.balance < 0:
+                    self._check_debt()
+                return result
+            op, inputs = self.begin(name, kind, given, _getframe(1), from_hook=False)
             if op is None:
                 return func(*args, **kwargs)
-            if private.STACK_LEVEL in kwargs:
-                kwargs = private.past_detour(kwargs)
             result = op.call.invoke(func, args, kwargs)
             if inputs is not None:
-                self.finish(op, inputs, result, not kwargs and len(inputs) <= 2)
+                self.finish(op, inputs, result)
             return result
         except BaseException as error:
             if op and op.kind is not _ENGINE:
@@ -149,18 +173,12 @@ class Recorder(TorchFunctionMode):
             raise
 
     def begin(
-        self,
-        name: str,
-        kind: Kind,
-        args: Any,
-        kwargs: dict[str, Any],
-        frame: FrameType,
-        from_hook: bool = True,
+        self, name: str, kind: Kind, given: Iterable[Any], frame: FrameType, from_hook: bool = True
     ) -> tuple[Op | None, list[torch.Tensor] | None]:
         """The op that is about to run, and its input tensors if it is to be recorded."""
         try:
             call, module, apply_frame = self.callers.locate(frame)
-            op = Op(name, kind, (), call, 0, (), True, None, module)
+            op = Op(name, kind, (), call, 0, (), module)
             if kind is _ENGINE or private.is_jit_tracing():
                 return op, None
             if not (self._seat.wanted or from_hook):
@@ -173,26 +191,24 @@ class Recorder(TorchFunctionMode):
                 op.grad_enabled, op.switch = False, self.switches[-1] if self.switches else None
                 self.budget.balance -= INFERENCE_SECONDS * torch.is_inference_mode_enabled()
             with unobserved():
-                given = (*args, *kwargs.values()) if kwargs else args
                 return op, self.ledger.begin(op, given, applying)
-        except RecursionError:
-            return None, None  # it is the user's, and their own code is about to meet it
         except Exception as error:
-            self.fault(error)
+            self._stumble(error)
             return None, None
 
-    def finish(
-        self, op: Op, inputs: list[torch.Tensor], result: Any, is_simple: bool = False
-    ) -> None:
+    def finish(self, op: Op, inputs: list[torch.Tensor], result: Any) -> None:
         try:
             with unobserved():
-                self.ledger.finish(op, inputs, result, is_simple)
+                self.ledger.finish(op, inputs, result)
             self.budget.balance -= OP_SECONDS
             if self.budget.balance < 0:
                 self._check_debt()
-        except RecursionError:
-            return
         except Exception as error:
+            self._stumble(error)
+
+    def _stumble(self, error: Exception) -> None:
+        """A stack that is too deep is the user's, and their own code is about to meet it."""
+        if not isinstance(error, RecursionError):
             self.fault(error)
 
     def _check_debt(self) -> None:
@@ -209,13 +225,11 @@ class Recorder(TorchFunctionMode):
             self._seat.settle()
 
     def _describe(self, func: Any) -> tuple[str, Kind]:
-        try:
-            return self._described[func]
-        except KeyError:
-            trim(self._described, _MOST_FUNCTIONS)
-            return self._described.setdefault(func, describe(func))
-        except TypeError:  # it cannot be hashed
-            return describe(func)
+        trim(self._described, _MOST_FUNCTIONS)
+        description = describe(func)
+        with suppress(TypeError):  # it cannot be hashed
+            self._described[func] = description
+        return description
 
     def _set_awake(self, awake: bool) -> None:
         self.awake = awake

@@ -28,6 +28,7 @@ MOST_EVENTS = 256
 MOST_OPERANDS = 10_000  # of one op, such as a `stack` or the rows of a `for` over a tensor
 MOST_LISTED = 100_000  # inputs of all the ops that take a list
 FEW_INPUTS = 8
+_ROOM = 100  # any more, and their count alone would start the garbage collector
 _ESCAPES = (Kind.NUMBER, Kind.ARRAY)
 
 
@@ -92,14 +93,20 @@ class Op(Placed):
     call: Call
     index: int  # its turn on the tape
     numbers: tuple[Any, ...] = ()  # its plain number arguments
+    module: weakref.ref[torch.nn.Module] | None = None  # the innermost module that was running
+    first_node: int = 0
+    next_node: int = 0
     grad_enabled: bool = True
     switch: Switch | None = None  # what had turned grad mode off
-    module: weakref.ref[torch.nn.Module] | None = None  # the innermost module that was running
     function: FunctionCall | None = None  # the custom Function whose forward was running
-    nodes: range = range(0)  # the sequence numbers of the graph nodes that it made
     written: tuple[Value, ...] = ()  # inputs that it changed in place, as they were before
     backward: Backward | None = None  # for the results of `autograd.grad`
     forgotten: bool = False  # its inputs were dropped to save memory
+
+    @property
+    def nodes(self) -> range:
+        """The sequence numbers of the graph nodes that it made."""
+        return range(self.first_node, self.next_node)
 
     @property
     def own_node(self) -> ast.AST | None:
@@ -231,6 +238,7 @@ class Tape:
         self.optimizers: weakref.WeakKeyDictionary[torch.optim.Optimizer, OptimizerRecord]
         self.optimizers = weakref.WeakKeyDictionary()
         self.last_backward: Backward | None = None
+        self.room = _ROOM  # how many more records may come before `make_room`
         self._listed = 0
 
     def tick(self) -> int:
@@ -239,15 +247,11 @@ class Tape:
 
     def add(self, op: Op) -> Op:
         self.ops.append(op)
+        self.room -= len(op.inputs) + 1
         if len(op.inputs) > FEW_INPUTS:
             self._listed += len(op.inputs)
-        while len(self.ops) > MOST_OPS or self._listed > MOST_LISTED:
-            old = self.ops.popleft()
-            if len(old.inputs) > FEW_INPUTS and old.kind not in _ESCAPES:  # those grow afterwards
-                self._listed -= len(old.inputs)
-            old.forgotten = bool(old.inputs)
-            old.inputs = old.written = ()
-            old.backward = old.function = None
+        if self.room < 0:
+            self.make_room()
         return op
 
     def add_backward(self, backward: Backward) -> Backward:
@@ -258,8 +262,9 @@ class Tape:
     def bind(self, tensor: torch.Tensor, value: Value) -> Value:
         entry = self.entries[value.key] = Entry(tensor)
         entry.value = value
-        if len(self.entries) + len(self.writes) > MOST_TENSORS:
-            self._sweep()
+        self.room -= 1
+        if self.room < 0:
+            self.make_room()
         return value
 
     def known(self, tensor: torch.Tensor) -> Value | None:
@@ -289,6 +294,20 @@ class Tape:
 
     def steps_after(self, index: int) -> list[Step]:
         return [e for e in self.events if isinstance(e, Step) and e.index > index]
+
+    def make_room(self) -> None:
+        """Come back within the limits. It is quicker for many records at once than for each."""
+        self.room = _ROOM
+        ops = self.ops
+        while len(ops) > MOST_OPS or self._listed > MOST_LISTED:
+            old = ops.popleft()
+            if len(old.inputs) > FEW_INPUTS and old.kind not in _ESCAPES:  # those grow afterwards
+                self._listed -= len(old.inputs)
+            old.forgotten = bool(old.inputs)
+            old.inputs = old.written = ()
+            old.backward = old.function = None
+        if len(self.entries) + len(self.writes) > MOST_TENSORS:
+            self._sweep()
 
     def _sweep(self) -> None:
         """Free half the room: dead tensors go, then the oldest live ones, and leaves last."""

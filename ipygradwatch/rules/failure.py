@@ -126,10 +126,15 @@ class Failure:
         # A node that has run has let go of what it saved, so the first that has not is the one.
         in_hook = self.site is not self.autograd_site
         waiting = (
-            [] if self.backward.retains_graph or in_hook else filter(_holds_saved, self.graph_nodes)
+            []
+            if self.backward.retains_graph or in_hook
+            else filter(self._holds_saved, self.graph_nodes)
         )
         node = next(itertools.chain(named, waiting), None)
         return self.op_of(node) if node else None
+
+    def _holds_saved(self, node: private.Node) -> bool:
+        return any(error is None for _, error in self._ledger.saved.errors(node))
 
     def could_have_failed(self, op: Op) -> bool:
         return self.failing_op in (op, None)
@@ -146,7 +151,3 @@ class Failure:
 def _is_autograd_call(frame: FrameType) -> bool:
     is_functional = frame.f_globals is vars(torch.autograd.functional)
     return frame.f_code in _AUTOGRAD_CALLS or (is_functional and frame.f_code.co_name[0] != "_")
-
-
-def _holds_saved(node: private.Node) -> bool:
-    return any(error is None for _, error in private.saved_errors(node))

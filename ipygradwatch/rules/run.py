@@ -44,6 +44,7 @@ class Run:
         self.doubts: dict[ast.AST | None, str] = {}  # suspicious, but no more than that
         self.is_continuous = False  # the checks have also seen the backward pass before this one
         self._walked: tuple[Backward | None, list[Value]] = None, []
+        self._leaves: dict[OptimizerRecord, list[Leaf]] = {}  # while `looking`
         self.frames: list[FrameType] = []  # the user's, outermost first, while `looking`
 
     @contextmanager
@@ -54,6 +55,7 @@ class Run:
             yield
         finally:
             self.frames = []
+            self._leaves.clear()
             for cached in ("names", "held"):
                 vars(self).pop(cached, None)
 
@@ -94,7 +96,9 @@ class Run:
         return history.leaves(v for v in self.graph_of(backward) if v.leaf and v.tracked)
 
     def leaves_of(self, record: OptimizerRecord) -> list[Leaf]:
-        return history.leaves(map(self.ledger.value, record.parameters()))
+        if record not in self._leaves:
+            self._leaves[record] = history.leaves(map(self.ledger.value, record.parameters()))
+        return self._leaves[record]
 
     def stepped_since(self, index: int) -> set[Leaf]:
         records = {step.optimizer for step in self.tape.steps_after(index)}

@@ -102,5 +102,5 @@ def test_an_op_with_two_results_is_no_cut(graph):
 
 def test_forgotten_ops_are_owned_up_to(graph, monkeypatch):
     monkeypatch.setattr(tape, "MOST_OPS", 10)
-    shown = graph("x = torch.ones(1)\nfor _ in range(50): x = x + 1", "%gradgraph x")
+    shown = graph("x = torch.ones(1)\nfor _ in range(500): x = x + 1", "%gradgraph x")
     assert shown["diagram"]["caption"] == "The oldest ops were not kept."

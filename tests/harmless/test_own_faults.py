@@ -23,6 +23,7 @@ def run(folder, *, watch, sabotage=lambda: None):
         "record.callers.Callers.locate",
         "record.ledger.Ledger.value",
         "record.ledger.Ledger.made",
+        "record.shortcut.Entry",
         "record.tape.Tape.add_backward",
         "record.looking.NodeWatch.close",
         "record.budget.Budget.affords_step",

@@ -1,37 +1,10 @@
 """Values, gradients, random state, warnings and errors are what they would be without us."""
 
-import random
-
 import pytest
 import torch
 
-from tests.harmless.programs import PROGRAMS
+from tests.harmless.programs import PROGRAMS, random_program
 from tests.harmless.twins import MODEL, assert_undisturbed
-
-STATEMENTS = """{a} = {b} * {c}
-{a} = {b} @ {c}.t()
-{a} = F.dropout({b})
-{a} = F.softmax({b})
-{a} = {b} + torch.randn_like({c})
-{a} = {b}.log() / {c}
-{a} = {b}.detach() - {c}.data
-{a} = {b}.t()
-{a} = torch.stack(list({b}))
-{a} = torch.tensor({b}, requires_grad=True)
-{a} = nn.Parameter({b})
-{a} = torch.from_numpy({b}.numpy())
-{a} = {b} * float({c}.sum())
-{a} = {b}.clone().relu_()
-{a} += {b}
-{a}[0] = {b}[1].clone()
-{a}.requires_grad_()
-{a}.grad
-torch.add({b}, 1, out={a})
-with torch.no_grad(): {a}.mul_(2)
-with torch.inference_mode(): {a} = {b} + 1
-F.mse_loss({a}, {b}[0]).backward()
-({a} * {b}).sum().backward(retain_graph=True)
-({a},) = torch.autograd.grad({b}.exp().sum(), {c}, create_graph=True)""".splitlines()
 
 
 @pytest.fixture
@@ -51,14 +24,7 @@ def test_program(tmp_path, name):
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.usefixtures("warn_always")
 def test_random_program(tmp_path, seed):
-    """Many of its statements are mistakes. It notes their errors and goes on."""
-    choose = random.Random(seed).choice
-    lines = ["a, b, c, d = (torch.rand(3, 3, requires_grad=i < 3) for i in range(4))", "log = []"]
-    for _ in range(60):
-        statement = choose(STATEMENTS).format(a=choose("abcd"), b=choose("abcd"), c=choose("abcd"))
-        lines += ["try:", f"    {statement}", "except Exception as e: log.append(repr(e))"]
-        lines += ["log.append(repr((a, b, c, d)))"] * (choose(range(5)) == 0)
-    seen = assert_undisturbed(tmp_path, "\n".join([*lines, "result = [a, b, c, d, log]"]))
+    seen = assert_undisturbed(tmp_path, random_program(seed))
     assert seen.error is None
 
 

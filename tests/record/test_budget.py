@@ -53,9 +53,8 @@ def test_every_step_is_recorded_on_request(notebook):
 
 @pytest.mark.parametrize("step", ["weight + 1", "rows.shape", "F.relu(weight).sum().item()"])
 def test_a_loop_with_no_backward_sends_the_recorder_off_the_stack(notebook, monkeypatch, step):
-    recorder, handled = type(notebook.watcher.inspector.recorder), []
-    describe = recorder._describe
-    monkeypatch.setattr(recorder, "_describe", lambda *a: handled.append(1) or describe(*a))
+    handled = []  # the handler asks this first
+    monkeypatch.setattr("ipygradwatch.record.recorder.is_compiling", lambda: handled.append(1))
     notebook.run(f"for _ in range(100_000):\n    result = {step}")
     assert 1000 < len(handled) < 70_000
 

@@ -84,17 +84,14 @@ class ZeroGradient(Rule):
             return True
         if name not in _CLAMPS:
             return False
+        ends = set(value.bounds or ())
+        is_pinned = bool(ends) and all(_is_limit(float(end), op) for end in ends)
+        if not is_pinned or ends == set(source.bounds or ()):
+            return False
         # Only a clamp on a bare weight: one that depends on the data may open with the next batch.
         behind = history.graph([source])
         takes_data = any(not v.tracked for op in history.ops(behind) for v in op.inputs)
-        bare = not takes_data and len(history.leaves(behind)) == 1
-        ends = set(value.bounds or ())
-        return (
-            bare
-            and bool(ends)
-            and ends != set(source.bounds or ())
-            and all(_is_limit(float(end), op) for end in ends)
-        )
+        return not takes_data and len(history.leaves(behind)) == 1
 
     def _diagnosis(self, backward: Backward, op: Op, stuck: list[Leaf]) -> Diagnosis:
         node, names = op.node, self.run.words.listing(stuck)

@@ -31,7 +31,7 @@ def _from_autopsy(backward: Backward, tape: Tape) -> Origin | None:
     alike = (b.roots[0] for b in tape.backwards() if b.site is backward.site and b.roots)
     if found is None or (root := next(alike, None)) is None or root.op is None:
         return None
-    number = root.op.nodes.stop - 1 - found.depth
+    number = root.op.next_node - 1 - found.depth
     op = next((op for op in history.ops(history.graph([root])) if number in op.nodes), None)
     if op is None or plain_name(op.name) != found.name:
         return None

@@ -60,7 +60,7 @@ def find_overwrites(run: Run, failure: Failure) -> list[Overwrite]:
     spoiled = {
         failure.op_of(node)
         for node in failure.graph_nodes
-        if any("inplace" in (error or "") for _, error in private.saved_errors(node))
+        if any("inplace" in (error or "") for _, error in run.ledger.saved.errors(node))
     }
     savers = [op for op in failure.graph_ops if op in spoiled] or failure.graph_ops
     writes = _writes_after(run, min((op.index for op in savers), default=0))

@@ -1,0 +1,44 @@
+"""Read what a graph node has saved, but never through an unpack hook: that is the user's code.
+
+Older torch cannot say whether a saved tensor has such a hook. There we note when hooks were last
+in use, and read only the nodes that were made since.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from threading import get_ident
+from types import FrameType
+from typing import Any
+
+import torch
+
+from . import private
+
+
+class Saved:
+    def __init__(self) -> None:
+        self._thread = get_ident()  # each thread numbers its own nodes
+        self._unhooked_from: float = private.next_node_number()
+        self._open_blocks = 0
+
+    def errors(self, node: private.Node) -> Iterator[tuple[str, str | None]]:
+        """Each tensor that the node saved, by name, with the error that reading it gives."""
+        is_unhooked = not self._open_blocks and private.node_number(node) >= self._unhooked_from
+        return private.saved_errors(node, is_unhooked)
+
+    def tensors(self, node: private.Node) -> dict[str, torch.Tensor]:
+        """Each single tensor that a built-in op saved, and that can still be read."""
+        readable = (name for name, error in self.errors(node) if error is None)
+        saved = {name: private.saved_by(node, name) for name in readable}
+        return {name: thing for name, thing in saved.items() if isinstance(thing, torch.Tensor)}
+
+    def use_hooks(self, _: FrameType, use: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """A block of hooks begins or ends, or one saved tensor is given hooks of its own."""
+        result = use(*args, **kwargs)
+        change = {"__enter__": 1, "__exit__": -1}.get(use.__name__, 0)
+        self._open_blocks = max(self._open_blocks + change, 0)
+        now = private.next_node_number() if get_ident() == self._thread else math.inf
+        self._unhooked_from = max(self._unhooked_from, now)
+        return result

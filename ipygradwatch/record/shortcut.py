@@ -1,0 +1,113 @@
+"""Record a plain op in as few steps as we can.
+
+Most ops take plain tensors and numbers, with grad mode on, and give one new tensor. Each op pushes
+our code out of the processor's cache, so a line here costs several times what a timing loop shows.
+That is why this repeats a little of `Ledger`. A test holds the two to the same tape.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import EllipsisType, FrameType, NoneType
+from typing import Any
+
+import torch
+from torch import Tensor, is_grad_enabled
+from torch.nn import Parameter
+
+from .budget import OP_SECONDS
+from .callers import Callers
+from .kinds import Kind
+from .ledger import CPU, NUMBERS, Ledger
+from .looking import PLAIN, look_at
+from .private import count_modes, is_jit_tracing, next_node_number, storage, version
+from .tape import FEW_INPUTS, Entry, Op, Value
+
+_COMPUTE = Kind.COMPUTE  # looking up an enum's member is slow
+_OPTIONS = NUMBERS | {NoneType, EllipsisType, str, slice, torch.Size, torch.dtype, torch.device}
+
+
+class Shortcut:
+    def __init__(
+        self, ledger: Ledger, callers: Callers, on_fault: Callable[[Exception], None]
+    ) -> None:
+        self._ledger = ledger
+        self._tape = ledger.tape
+        self._callers = callers
+        self._on_fault = on_fault
+
+    def begin(self, name: str, given: tuple[Any, ...], frame: FrameType) -> Op | None:
+        """The op that is about to run, or None if it is not plain."""
+        if count_modes() or is_jit_tracing() or not is_grad_enabled():
+            return None
+        try:
+            call, module, apply_frame = self._callers.locate(frame)
+            inputs: tuple[Value, ...] = ()
+            numbers: tuple[Any, ...] = ()
+            for thing in given:
+                kind = type(thing)
+                if kind is Tensor or kind is Parameter:
+                    inputs += (self._ledger.value(thing, call),)
+                elif kind in NUMBERS:
+                    numbers += (thing,)
+                elif not _OPTIONS.issuperset(map(type, thing) if kind is tuple else (kind,)):
+                    return None
+            if apply_frame or len(inputs) > FEW_INPUTS:
+                return None
+            self._tape.clock = index = self._tape.clock + 1
+            return Op(name, _COMPUTE, inputs, call, index, numbers, module, next_node_number())
+        except Exception as error:
+            self._on_fault(error)
+            return None
+
+    def finish(self, op: Op, given: tuple[Any, ...], result: Any) -> bool:
+        """Record the op's new tensor. False, with nothing recorded, if there is more to it."""
+        try:
+            # An op with two arguments that gives a new tensor has written to neither.
+            if type(result) is not Tensor or (len(given) > 2 and _has_written(op, given)):
+                return False
+            tape, budget, key = self._tape, self._ledger.budget, id(result)
+            if (entry := tape.entries.get(key)) is not None and entry() is result:
+                return False
+            op.next_node, tracked = next_node_number(), result.requires_grad
+            if tracked and op.next_node == op.first_node:
+                return False  # a new leaf
+            try:
+                shape = self._ledger.shapes[result.shape]
+            except (KeyError, RuntimeError, TypeError):  # it is new, nested or symbolic
+                return False
+            entry = Entry(result)
+            entry.value = Value(
+                op,
+                key,
+                shape,
+                result.dtype,
+                CPU if result.is_cpu else result.device,
+                tracked,
+                tracked,
+                version(result),
+                storage(result),
+            )
+            if budget.looking > 0:
+                entry.value.bounds = look_at(result, budget)
+            if op.call.site is not None:
+                op.call.site.makes_tensors = True
+            tape.entries[key] = entry
+            tape.ops.append(op)
+            tape.room -= 1
+            if tape.room < 0:
+                tape.make_room()
+            budget.balance -= OP_SECONDS
+            if op.module:
+                budget.layer_ops += 1
+        except Exception as error:
+            self._on_fault(error)
+        return True
+
+
+def _has_written(op: Op, given: tuple[Any, ...]) -> bool:
+    before = iter(op.inputs)
+    for thing in given:  # noqa: SIM110, as a generator is slow
+        if type(thing) in PLAIN and version(thing) != next(before).version:
+            return True
+    return False
