@@ -5,7 +5,9 @@ from __future__ import annotations
 import multiprocessing
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -13,6 +15,8 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 _FORK = multiprocessing.get_context("fork")
+_TURN_SECONDS = 0.06  # long enough to warm the caches, and short beside a change in the load
+_MOST_WAIT_SECONDS = 60
 
 
 class Kernel:
@@ -36,10 +40,7 @@ class Kernel:
 
 
 def forked(*jobs: Callable[[], Any]) -> list[Any]:
-    """Run the jobs at once on one core, so that they take turns every few milliseconds.
-
-    Whatever else the machine is doing then slows all of them alike.
-    """
+    """Run each job in a process of its own. Several share one core."""
     core = {min(os.sched_getaffinity(0))}
 
     def work(job: Callable[[], Any], sender: Any) -> None:
@@ -50,7 +51,7 @@ def forked(*jobs: Callable[[], Any]) -> list[Any]:
     started = []
     for job in jobs:
         receiver, sender = _FORK.Pipe(duplex=False)
-        (process := _FORK.Process(target=work, args=(job, sender))).start()
+        (process := _FORK.Process(target=work, args=(job, sender), daemon=True)).start()
         sender.close()
         started.append((process, receiver))
     results = [receiver.recv() for _, receiver in started]
@@ -59,16 +60,45 @@ def forked(*jobs: Callable[[], Any]) -> list[Any]:
     return results
 
 
-def race(*notebooks: Sequence[str]) -> list[float]:
-    """The CPU seconds of each notebook's last cell. Those cells start together."""
-    start = _FORK.Barrier(len(notebooks), timeout=60)
+def alternate(first: Sequence[str], second: Sequence[str], seconds: float) -> tuple[float, float]:
+    """The first notebook's CPU seconds for one step, and the second's as a multiple of that.
 
-    def job(cells: Sequence[str]) -> Callable[[], float]:
-        def run() -> float:
-            kernel = Kernel(*cells[:-1])
-            start.wait()
-            return kernel.run(cells[-1])
+    The last cell of each loops over `steps`. They take turns at the same steps, until the first
+    has used `seconds`. Whatever else the machine is doing then slows both alike.
+    """
+    leader, follower = _FORK.Pipe()
+    turns: list[int] = []
 
-        return run
+    def lead() -> Iterator[int]:
+        _wait_for(leader)
+        steps, end = 1, time.process_time() + seconds
+        while (began := time.process_time()) < end:
+            yield from range(steps)
+            turns.append(steps)
+            steps *= 2 if time.process_time() - began < _TURN_SECONDS / 2 else 1
+            leader.send(turns[-1])
+            _wait_for(leader)
+        leader.send(0)
 
-    return forked(*map(job, notebooks))
+    def follow() -> Iterator[int]:
+        follower.send(0)
+        while steps := _wait_for(follower):
+            yield from range(steps)
+            follower.send(0)
+
+    def run(cells: Sequence[str], steps: Iterator[int]) -> tuple[float, int]:
+        time.perf_counter = time.process_time  # waiting for a turn must not earn recording time
+        kernel = Kernel(*cells[:-1])
+        kernel.shell.user_ns["steps"] = steps
+        return kernel.run(cells[-1]), sum(turns)
+
+    (led, steps), (followed, _) = forked(
+        partial(run, first, lead()), partial(run, second, follow())
+    )
+    return led / steps, followed / led
+
+
+def _wait_for(other: Connection) -> int:
+    if not other.poll(_MOST_WAIT_SECONDS):
+        raise TimeoutError("The other shell has stopped.")
+    return int(other.recv())

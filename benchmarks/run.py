@@ -7,6 +7,7 @@ python benchmarks/run.py memory delays    # some of the tables
 from __future__ import annotations
 
 import argparse
+import compileall
 import gc
 import importlib.util
 import platform
@@ -23,8 +24,8 @@ import IPython
 import torch
 import torch._dynamo  # an optimizer imports it on first use, which must not be timed
 from IPython.utils.capture import capture_output
-from kernels import Kernel, forked, race
-from workloads import INFERENCE, MILLION_OPS, MISTAKE, MLP, PRELUDE, SCALARS, TRAINING, Workload
+from kernels import Kernel, alternate, forked
+from workloads import MILLION_OPS, MISTAKE, MLP, PRELUDE, SCALARS, TIMED, Workload
 
 HERE = Path(__file__).parent
 LOAD = "%load_ext gradwatch"
@@ -37,35 +38,25 @@ SHORT_CELL_SECONDS = 2
 Table = Iterator[tuple[str, ...]]
 
 
-def step_seconds(workload: Workload) -> float:
-    def measure() -> float:
-        kernel, steps = Kernel(PRELUDE, workload.setup, workload.loop(3)), 4
-        while (took := kernel.run(workload.loop(steps))) < 0.3:
-            steps *= 2
-        return took / steps
-
-    return forked(measure)[0]
+def compare(workload: Workload, setting: str, seconds: float) -> tuple[float, float]:
+    plain, other = ([PRELUDE, s, workload.setup, workload.loop()] for s in (PLAIN, setting))
+    return alternate(plain, other, seconds)
 
 
-def slowdown(workload: Workload, setting: str, steps: int) -> float:
-    loop = workload.loop(steps)
-    plain, other = race(*([PRELUDE, s, workload.setup, loop] for s in (PLAIN, setting)))
-    return other / plain
+def spread(runs: list[tuple[float, float]], digits: int) -> str:
+    ratios = [ratio for _, ratio in runs]
+    low, middle, high = (f"{pick(ratios):.{digits}f}" for pick in (min, median, max))
+    return f"{middle}x ({low} to {high})"
 
 
 def speed(repeats: int) -> Table:
     yield "Workload", "Plain step", "gradwatch", "Recording every step", "`detect_anomaly`"
-    for workload in (*TRAINING, INFERENCE):
-        step = step_seconds(workload)
-        long, short = round(LONG_CELL_SECONDS / step), round(SHORT_CELL_SECONDS / step)
-        ratios = [slowdown(workload, LOAD, long) for _ in range(repeats)]
-        yield (
-            workload.name,
-            f"{step * 1e3:.2g} ms" if step < 0.01 else f"{step * 1e3:.0f} ms",
-            f"{median(ratios):.3f}x ({min(ratios):.3f} to {max(ratios):.3f})",
-            f"{slowdown(workload, ALWAYS, short):.2f}x",
-            f"{slowdown(workload, ANOMALY, short // 4):.1f}x",
-        )
+    for workload in TIMED:
+        default = [compare(workload, LOAD, LONG_CELL_SECONDS) for _ in range(repeats)]
+        always = [compare(workload, ALWAYS, SHORT_CELL_SECONDS) for _ in range(repeats)]
+        _, anomaly = compare(workload, ANOMALY, SHORT_CELL_SECONDS / 4)
+        step = f"{median(step for step, _ in default) * 1e3:#.2g}".rstrip(".")
+        yield workload.name, f"{step} ms", spread(default, 3), spread(always, 2), f"{anomaly:.1f}x"
 
 
 def peak_megabytes(*cells: str) -> float:
@@ -152,6 +143,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.tables) - set(known):
         parser.error(f"there is no table named {unknown.pop()}")
+    compileall.compile_dir(HERE.parent / "ipygradwatch", quiet=1)  # as installing it does
     torch.set_num_threads(1)
     gc.collect()  # or a collection that is nearly due would fall on only one of two shells
     versions = (platform.python_version(), torch.__version__, IPython.__version__)

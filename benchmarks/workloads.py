@@ -19,9 +19,13 @@ class Workload:
     name: str
     setup: str
     step: str
+    block: str = ""  # a `with` line that holds the whole loop
 
-    def loop(self, steps: int) -> str:
-        return f"for _ in range({steps}):\n{indent(self.step, '    ')}"
+    def loop(self, steps: int | None = None) -> str:
+        """With no count, it goes over the variable `steps`."""
+        over = "steps" if steps is None else f"range({steps})"
+        loop = f"for _ in {over}:\n{indent(self.step, '    ')}"
+        return f"{self.block}\n{indent(loop, '    ')}" if self.block else loop
 
 
 SCALARS = Workload(
@@ -71,13 +75,19 @@ x, y = torch.randint(100, (8, 32)), torch.randint(10, (8,))
     _TRAIN,
 )
 INFERENCE = Workload(
-    "Tiny MLP, inference only",
-    MLP.setup,
-    """with torch.no_grad():
-    guess = model(x).argmax(1)
-""",
+    "Tiny MLP, inference", MLP.setup, "guess = model(x).argmax(1)\n", "with torch.no_grad():"
 )
-TRAINING = (SCALARS, MLP, CNN, TRANSFORMER)
+SWITCHING = Workload(
+    "The same, with `no_grad` in the loop",
+    MLP.setup,
+    "with torch.no_grad():\n    guess = model(x).argmax(1)\n",
+)
+PREPARATION = Workload(
+    "Data preparation",
+    "images = torch.randint(256, (64, 28, 28), dtype=torch.uint8)\n",
+    "batch = torch.stack([(image.float() / 255 - 0.5).flip(1) for image in images[:16]])\n",
+)
+TIMED = (SCALARS, MLP, CNN, TRANSFORMER, INFERENCE, SWITCHING, PREPARATION)
 
 # One step of a million ops. It builds no graph, which would itself take most of the memory.
 MILLION_OPS = """total = torch.zeros(())

@@ -24,7 +24,7 @@ from .source.sites import Sources
 _NEW_PLACE_PASSES = 36  # enough to see gradient accumulation come round twice
 _STEP_WEIGHT = 2  # a step counts as this many passes, so a plain loop is checked for 14 turns
 _SAMPLE_PASSES = 3
-_SAMPLE_EVERY = 200
+_SAMPLE_EVERY = 100
 _SKIPPED_STEPS = 8  # a GradScaler skips a few as it finds its scale
 
 
@@ -103,6 +103,8 @@ class Inspector:
         self.recorder.budget.charge_layers(is_checked=self._checking)
         if self._checking:
             self.recorder.budget.balance -= CHECK_SECONDS
+            if self._due == 1:
+                self.recorder.budget.save_half()
             self._due = max(self._due - 1, 0)
             self.counts["checked"] += 1
             self._ask(lambda check: check.before_backward(backward))

@@ -41,6 +41,10 @@ class Budget:
         self.balance = max(self.balance, self._allowance / 2)
         self.looking = max(self.looking, self._looking_allowance / 2)
 
+    def save_half(self) -> None:
+        """The checks have seen enough. More steps of the same loop seldom show anything new."""
+        self.balance = min(self.balance, self.balance / 2)
+
     def charge_walk(self, values: int) -> None:
         self.balance -= values * WALK_SECONDS
 

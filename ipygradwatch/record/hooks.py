@@ -9,6 +9,7 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable
+from sys import _getframe
 from threading import get_ident
 from types import FrameType, SimpleNamespace
 from typing import Any
@@ -69,7 +70,7 @@ class Hooks:
     def _install(self) -> None:
         self._wrap(*private.ENGINE, self.passes.run_engine)
         self._wrap(*private.FUNCTION_BACKWARD, self.passes.run_function_backward, any_thread=True)
-        self._wrap(torch.optim.Optimizer, "zero_grad", self._clear_gradients)
+        self._wrap(torch.optim.Optimizer, "zero_grad", self._clear_gradients, unless="asleep")
         self._wrap(*private.OPTIMIZER_SETUP, self.passes.set_up_optimizer)
         self._wrap(torch.nn.Module, "train", self._switch_training)
         for wrapper in (torch.nn.Parameter, torch.autograd.Variable):
@@ -78,8 +79,8 @@ class Hooks:
             (torch.set_grad_enabled, "__init__"),
             (torch.inference_mode, "__enter__"),
         ):
-            self._wrap(switch, entering, self._switch_grad_mode, in_steps=False)
-            self._wrap(switch, "__exit__", self._switch_grad_mode, in_steps=False)
+            self._wrap(switch, entering, self._switch_grad_mode, unless="step")
+            self._wrap(switch, "__exit__", self._switch_grad_mode, unless="step")
         for module in _FUSED_MODULES:
             self._relays.append(call := _inherited_call(module))
             self._wrap(module, "__call__", self._call_fused, original=call)
@@ -101,18 +102,21 @@ class Hooks:
         *,
         original: Any = None,
         any_thread: bool = False,
-        in_steps: bool = True,
+        unless: str = "",
     ) -> None:
+        """The hook is passed over while the recorder is away for the reason `unless`."""
         original, recorder = original or getattr(owner, name), self._recorder
+        away = recorder.away
 
         @functools.wraps(original)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if is_dynamo_compiling():
                 return original(*args, **kwargs)
             try:
-                is_watched = recorder.thread == get_ident() and not recorder.compiled_frame
-                if (is_watched or any_thread) and (in_steps or "step" not in recorder.away):
-                    return hook(sys._getframe(1), original, args, kwargs)
+                if unless in away:
+                    return original(*args, **kwargs)
+                if any_thread or (recorder.thread == get_ident() and not recorder.compiled_frame):
+                    return hook(_getframe(1), original, args, kwargs)
                 return original(*args, **kwargs)
             except BaseException as error:
                 drop_leading_frames(error)
@@ -138,7 +142,7 @@ class Hooks:
     ) -> Any:
         """Recorded op by op, this would cost more than the forward pass."""
         recorder = self._recorder
-        if not recorder.awake or recorder.away:
+        if recorder.away:
             return clear(*args, **kwargs)
         try:
             recorder.leave("clearing")
@@ -165,7 +169,7 @@ class Hooks:
     def _switch_grad_mode(
         self, frame: FrameType, switch: Any, args: Any, kwargs: dict[str, Any]
     ) -> None:
-        was_on, switches = is_grad_enabled(), self._recorder.switches
+        was_on, switches = is_grad_enabled(), self._recorder.tape.switches
         switch(*args, **kwargs)
         if was_on is is_grad_enabled():
             return
@@ -188,7 +192,7 @@ class Hooks:
         if (module.layers[0] if is_stack else module).training or "fused" in recorder.away:
             return call(*args, **kwargs)
         op = inputs = None
-        if recorder.awake and not recorder.away and recorder.is_watching():
+        if not recorder.away and recorder.is_watching():
             given = (args[1:], list(module.parameters()), *kwargs.values())
             op, inputs = recorder.begin(type(module).__name__, Kind.COMPUTE, given, frame)
         try:
@@ -223,9 +227,9 @@ class Hooks:
                 return set_callback(callback)
             prior = set_callback(None)  # or the compiler would take on the calls below
             if running is None:
-                recorder.compiled_frame = id(sys._getframe(1))
+                recorder.compiled_frame = id(_getframe(1))
                 recorder.leave("compiled")
-            elif running == id(sys._getframe(1)):
+            elif running == id(_getframe(1)):
                 recorder.compiled_frame = None
                 recorder.come_back("compiled")
             set_callback(callback)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 import dataclasses
 import math
 import sys
@@ -73,7 +72,7 @@ class Passes:
             self._tell_of(dataclasses.replace(step, index=self._tape.tick()))
 
     def run_engine(self, frame: FrameType, engine: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if not self._recorder.awake and not _shows_nan(*args[:1]) and self._skimmer.lets_by(frame):
+        if not self._recorder.awake and self._skimmer.lets_by(frame, args[0]):
             try:
                 return engine(*args, **kwargs)
             except Exception as error:
@@ -104,7 +103,7 @@ class Passes:
         self, frame: FrameType, args: Any, kwargs: dict[str, Any]
     ) -> tuple[Backward, NodeWatch | None]:
         recorder, was_awake = self._recorder, self._recorder.awake
-        if recorder.away:
+        if "step" in recorder.away:
             recorder.come_back("step")  # an optimizer has raised before its last hook
         if was_awake:
             self._skimmer.stop()
@@ -218,9 +217,10 @@ class Passes:
         recorder = self._recorder
         if recorder.thread != get_ident() or recorder.compiled_frame:
             return
-        if "step" not in recorder.away and _has_closure(args, kwargs):
+        if "step" in recorder.away:
+            recorder.away.remove("step")
+        elif _has_closure(args, kwargs):
             self._guarded(self._step, optimizer, sys._getframe(1))  # the passes ran inside it
-        recorder.away.discard("step")
         if recorder.awake:
             recorder.end_step()
 
@@ -255,18 +255,6 @@ def _engine_call(
     **__: Any,
 ) -> _EngineCall:
     return _EngineCall(outputs, inputs, (accumulate_grad, bool(keep_graph), bool(create_graph)))
-
-
-def _shows_nan(outputs: Any = ()) -> bool:
-    """Even a pass that is let by gets this look, or the first bad step could not be named."""
-    loss = outputs[0] if type(outputs) is tuple and outputs else None
-    if type(loss) is not torch.Tensor or private.are_ops_watched():
-        return False
-    with private.unobserved():
-        try:  # `can_look` would cost as much again
-            return loss.is_cpu and not loss.ndim and not cmath.isfinite(loss.item())
-        except RuntimeError:
-            return False
 
 
 def _has_closure(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

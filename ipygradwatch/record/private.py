@@ -14,6 +14,7 @@ Node = Any  # a node of the autograd graph
 
 unobserved = torch._C.DisableTorchFunction  # hides our own calls from modes and subclasses
 next_node_number = torch._C._autograd._get_sequence_nr
+is_forward_ad_on = torch._C._is_fwd_grad_enabled
 is_jit_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
 count_modes = torch._C._len_torch_function_stack
@@ -107,7 +108,7 @@ def past_detour(kwargs: dict[str, Any]) -> dict[str, Any]:
 
 def is_in_function() -> bool:
     """Whether a custom Function's `forward` may be running: it turns forward-mode AD off."""
-    return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+    return not (is_forward_ad_on() or torch.is_inference_mode_enabled())
 
 
 def is_in_backward() -> bool:

@@ -7,7 +7,6 @@ wakes early when something new happens. The hooks in `hooks.py` stay on in betwe
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from sys import _getframe, gettrace
@@ -32,7 +31,7 @@ from .new_lines import NewLines
 from .private import next_node_number, unobserved
 from .seat import Seat
 from .shortcut import Shortcut
-from .tape import Op, Switch, Tape
+from .tape import Op, Tape
 
 T = TypeVar("T")
 _COMPUTE, _QUERY, _ENGINE = (
@@ -42,7 +41,6 @@ _COMPUTE, _QUERY, _ENGINE = (
 )  # looking up an enum's member is slow
 _NO_OPTIONS: dict[str, Any] = {}
 _MOST_FUNCTIONS = 5000
-_MOST_SWITCHES = 16
 
 
 class Recorder(TorchFunctionMode):
@@ -55,10 +53,8 @@ class Recorder(TorchFunctionMode):
         self.ledger = Ledger(self.tape, self.callers, self.budget)
         self.thread: int | None = None  # the thread being watched
         self.awake = False
-        self.away: set[str] = set()  # the reasons to stay off the stack though awake
+        self.away = {"asleep"}  # the reasons to stay off the stack
         self.compiled_frame: int | None = None  # the id of the frame that runs compiled code
-        # What has turned grad mode off, innermost last.
-        self.switches: deque[Switch] = deque(maxlen=_MOST_SWITCHES)
         self._on_fault = on_fault
         self._seat = Seat(self)
         self._shortcut = Shortcut(self.ledger, self.callers, self._stumble)
@@ -72,7 +68,7 @@ class Recorder(TorchFunctionMode):
         self.thread = get_ident()
         self._first_node = next_node_number()
         if torch.is_grad_enabled():
-            self.switches.clear()
+            self.tape.switches.clear()
         self._set_awake(True)
 
     def stop(self) -> None:
@@ -80,7 +76,7 @@ class Recorder(TorchFunctionMode):
         self._set_awake(False)
         self._seat.settle()
         self._new_lines.stop()
-        self.away.clear()
+        self.away &= {"asleep"}
         self._described.clear()
 
     def is_watching(self) -> bool:
@@ -188,7 +184,7 @@ class Recorder(TorchFunctionMode):
             if not torch.is_grad_enabled():
                 if private.FUNCTION_APPLY is None and private.is_in_function():
                     applying = from_forward(frame)
-                op.grad_enabled, op.switch = False, self.switches[-1] if self.switches else None
+                op.grad_enabled, op.switch = False, self.tape.switch
                 self.budget.balance -= INFERENCE_SECONDS * torch.is_inference_mode_enabled()
             with unobserved():
                 return op, self.ledger.begin(op, given, applying)
@@ -233,4 +229,5 @@ class Recorder(TorchFunctionMode):
 
     def _set_awake(self, awake: bool) -> None:
         self.awake = awake
-        self._seat.want(awake and not self.away)
+        (self.away.discard if awake else self.away.add)("asleep")
+        self._seat.want(not self.away)

@@ -1,8 +1,8 @@
 """Record a plain op in as few steps as we can.
 
-Most ops take plain tensors and numbers, with grad mode on, and give one new tensor. Each op pushes
-our code out of the processor's cache, so a line here costs several times what a timing loop shows.
-That is why this repeats a little of `Ledger`. A test holds the two to the same tape.
+Most ops take plain tensors and numbers, and give one new tensor. Each op pushes our code out of
+the processor's cache, so a line here costs several times what a timing loop shows. That is why
+this repeats a little of `Ledger`. A test holds the two to the same tape.
 """
 
 from __future__ import annotations
@@ -20,7 +20,14 @@ from .callers import Callers
 from .kinds import Kind
 from .ledger import CPU, NUMBERS, Ledger
 from .looking import PLAIN, look_at
-from .private import count_modes, is_jit_tracing, next_node_number, storage, version
+from .private import (
+    count_modes,
+    is_forward_ad_on,
+    is_jit_tracing,
+    next_node_number,
+    storage,
+    version,
+)
 from .tape import FEW_INPUTS, Entry, Op, Value
 
 _COMPUTE = Kind.COMPUTE  # looking up an enum's member is slow
@@ -38,8 +45,9 @@ class Shortcut:
 
     def begin(self, name: str, given: tuple[Any, ...], frame: FrameType) -> Op | None:
         """The op that is about to run, or None if it is not plain."""
-        if count_modes() or is_jit_tracing() or not is_grad_enabled():
-            return None
+        grad_enabled = is_grad_enabled()
+        if count_modes() or is_jit_tracing() or not (grad_enabled or is_forward_ad_on()):
+            return None  # the last means a custom Function, or inference mode
         try:
             call, module, apply_frame = self._callers.locate(frame)
             inputs: tuple[Value, ...] = ()
@@ -55,7 +63,10 @@ class Shortcut:
             if apply_frame or len(inputs) > FEW_INPUTS:
                 return None
             self._tape.clock = index = self._tape.clock + 1
-            return Op(name, _COMPUTE, inputs, call, index, numbers, module, next_node_number())
+            op = Op(name, _COMPUTE, inputs, call, index, numbers, module, next_node_number())
+            if not grad_enabled:
+                op.grad_enabled, op.switch = False, self._tape.switch
+            return op
         except Exception as error:
             self._on_fault(error)
             return None
@@ -71,7 +82,7 @@ class Shortcut:
                 return False
             op.next_node, tracked = next_node_number(), result.requires_grad
             if tracked and op.next_node == op.first_node:
-                return False  # a new leaf
+                return False  # a new leaf, or a view taken with grad mode off
             try:
                 shape = self._ledger.shapes[result.shape]
             except (KeyError, RuntimeError, TypeError):  # it is new, nested or symbolic
@@ -98,7 +109,7 @@ class Shortcut:
             if tape.room < 0:
                 tape.make_room()
             budget.balance -= OP_SECONDS
-            if op.module:
+            if op.module and tracked:
                 budget.layer_ops += 1
         except Exception as error:
             self._on_fault(error)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_OPS = 40_000
 MOST_TENSORS = 30_000
 MOST_EVENTS = 256
+MOST_SWITCHES = 16
 MOST_OPERANDS = 10_000  # of one op, such as a `stack` or the rows of a `for` over a tensor
 MOST_LISTED = 100_000  # inputs of all the ops that take a list
 FEW_INPUTS = 8
@@ -238,8 +239,14 @@ class Tape:
         self.optimizers: weakref.WeakKeyDictionary[torch.optim.Optimizer, OptimizerRecord]
         self.optimizers = weakref.WeakKeyDictionary()
         self.last_backward: Backward | None = None
+        self.switches: deque[Switch] = deque(maxlen=MOST_SWITCHES)  # open ones, innermost last
         self.room = _ROOM  # how many more records may come before `make_room`
         self._listed = 0
+
+    @property
+    def switch(self) -> Switch | None:
+        """What has turned grad mode off."""
+        return self.switches[-1] if self.switches else None
 
     def tick(self) -> int:
         self.clock += 1

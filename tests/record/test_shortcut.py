@@ -17,6 +17,11 @@ for _ in range(3):  # the first result of a shape takes the long way
     torch.add(x, 1, out=torch.empty(16, 4))
     torch.cat((x, leaf)).split(2)
     torch.einsum("a,a,a,a,a,a,a,a,a->a", *x[:9])
+    with torch.no_grad():
+        net(x), net[0].weight.t()
+    with torch.inference_mode():
+        frozen = net(x)
+    frozen + 1
     train(2)
 """
 OTHERS = ["func", "higher derivatives", "checkpoints", "custom Function and hooks", "subclass"]
@@ -45,7 +50,8 @@ def tape_of(folder, program):
         assert notebook.faults == []
         return [
             (
-                (op.index, op.name, op.kind, op.numbers, op.grad_enabled, bool(op.module)),
+                (op.index, op.name, op.kind, op.numbers, op.grad_enabled),
+                (bool(op.module), bool(op.switch), bool(op.function)),
                 (op.node and op.node.lineno, op.site and op.site.makes_tensors),
                 [node - start for node in op.nodes],
                 [list(map(described, values)) for values in (op.inputs, op.written)],
