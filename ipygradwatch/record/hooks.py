@@ -68,7 +68,8 @@ class Hooks:
             handle.remove()
 
     def _install(self) -> None:
-        self._wrap(*private.ENGINE, self.passes.run_engine)
+        self._relays.append(engine := self.passes.watch_engine(getattr(*private.ENGINE)))
+        self._replacements.set(*private.ENGINE, engine)
         self._wrap(*private.FUNCTION_BACKWARD, self.passes.run_function_backward, any_thread=True)
         self._wrap(torch.optim.Optimizer, "zero_grad", self._clear_gradients, unless="asleep")
         self._wrap(*private.OPTIMIZER_SETUP, self.passes.set_up_optimizer)

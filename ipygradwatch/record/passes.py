@@ -6,6 +6,7 @@ import dataclasses
 import math
 import sys
 import weakref
+from collections.abc import Callable
 from threading import get_ident
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
@@ -50,7 +51,7 @@ class Passes:
     def start(self) -> None:
         self.count = 0
         self._stepped.clear()
-        self._skimmer = Skimmer()
+        self._skimmer.start()
 
     def catch_up(self) -> None:
         """At the end of a cell, tell of the last pass if it was let by: it may have made a NaN."""
@@ -71,15 +72,16 @@ class Passes:
         for step in steps:
             self._tell_of(dataclasses.replace(step, index=self._tape.tick()))
 
-    def run_engine(self, frame: FrameType, engine: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if not self._recorder.awake and self._skimmer.lets_by(frame, args[0]):
-            try:
-                return engine(*args, **kwargs)
-            except Exception as error:
-                self._skimmer.passes -= 1
-                if failed := self._guarded(self._note, frame, _engine_call(*args, **kwargs)):
-                    self._tape.failure = id(error), failed
-                raise
+    def watch_engine(self, engine: Callable[..., Any]) -> Callable[..., Any]:
+        return self._skimmer.stand_in_for(engine, self._recorder, self._run, self._note_failure)
+
+    def _note_failure(
+        self, frame: FrameType, args: Any, kwargs: dict[str, Any], error: Exception
+    ) -> None:
+        if failed := self._guarded(self._note, frame, _engine_call(*args, **kwargs)):
+            self._tape.failure = id(error), failed
+
+    def _run(self, frame: FrameType, engine: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         is_outermost = not (private.is_in_backward() or private.is_transforming())
         begun = self._guarded(self._begin, frame, args, kwargs) if is_outermost else None
         backward, watch = begun or (None, None)
@@ -108,7 +110,7 @@ class Passes:
         if was_awake:
             self._skimmer.stop()
         else:
-            self._skimmer.plan(frame)
+            self._skimmer.plan()
         given, previous = _engine_call(*args, **kwargs), self._tape.last_backward
         backward, roots, watch = self._note(frame, given), tensors_in(given.outputs, []), None
         # Reading a loss on a GPU waits for it, so that is done only in a recorded step.
@@ -200,7 +202,7 @@ class Passes:
         recorder = self._recorder
         if recorder.thread != get_ident() or recorder.compiled_frame:
             return
-        is_idle = self._skimmer.is_skimming and not (recorder.awake or kwargs or args[1:])
+        is_idle = self._skimmer.is_skimming and not (recorder.awake or kwargs) and len(args) == 1
         record = self._stepped.get(id(optimizer)) if is_idle else None
         if record and record.optimizer() is optimizer:
             record.steps += 1

@@ -20,8 +20,8 @@ is_transforming = torch._C._are_functorch_transforms_active
 count_modes = torch._C._len_torch_function_stack
 push_mode = torch._C._push_on_torch_function_stack
 pop_mode = torch._C._pop_torch_function_stack
-_is_profiling = torch._C._autograd._profiler_enabled
-_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+is_profiling = torch._C._autograd._profiler_enabled
+count_dispatch_modes = torch._C._len_torch_dispatch_stack
 _storage_address: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 
 ENGINE = (torch.autograd, "_engine_run_backward")
@@ -117,7 +117,7 @@ def is_in_backward() -> bool:
 
 def are_ops_watched() -> bool:
     """Whether a profiler, tracer or dispatch mode would see an op of ours."""
-    return _is_profiling() or _count_dispatch_modes() > 0 or is_transforming() or is_jit_tracing()
+    return is_profiling() or count_dispatch_modes() > 0 or is_transforming() or is_jit_tracing()
 
 
 def hide_from_compiler(*functions: Any) -> None:
