@@ -25,22 +25,24 @@ import torch
 import torch._dynamo  # an optimizer imports it on first use, which must not be timed
 from IPython.utils.capture import capture_output
 from kernels import Kernel, alternate, forked
-from workloads import MILLION_OPS, MISTAKE, MLP, PRELUDE, SCALARS, TIMED, Workload
+from workloads import MILLION_OPS, MISTAKE, MLP, NO_BACKWARD, PRELUDE, SCALARS, TRAINING, Workload
 
 HERE = Path(__file__).parent
 LOAD = "%load_ext gradwatch"
 ALWAYS = f"{LOAD}\n%config GradWatch.record = 'always'\n%config GradWatch.trace_nan = 'never'"
 ANOMALY = "torch.autograd.set_detect_anomaly(True);"
 PLAIN = "pass"
-LONG_CELL_SECONDS = 8
-SHORT_CELL_SECONDS = 2
+CELL_SECONDS = 8
+ANOMALY_SECONDS = 0.5  # it has no start-up cost, and is slow
 
 Table = Iterator[tuple[str, ...]]
 
 
-def compare(workload: Workload, setting: str, seconds: float) -> tuple[float, float]:
+def compare(
+    workload: Workload, setting: str, repeats: int, seconds: float = CELL_SECONDS
+) -> list[tuple[float, float]]:
     plain, other = ([PRELUDE, s, workload.setup, workload.loop()] for s in (PLAIN, setting))
-    return alternate(plain, other, seconds)
+    return [alternate(plain, other, seconds) for _ in range(repeats)]
 
 
 def spread(runs: list[tuple[float, float]], digits: int) -> str:
@@ -49,14 +51,24 @@ def spread(runs: list[tuple[float, float]], digits: int) -> str:
     return f"{middle}x ({low} to {high})"
 
 
+def default_cost(workload: Workload, repeats: int) -> tuple[str, ...]:
+    runs = compare(workload, LOAD, repeats)
+    step = median(seconds for seconds, _ in runs) * 1e3
+    return workload.name, f"{step:.2g} ms" if step < 10 else f"{step:.0f} ms", spread(runs, 3)
+
+
 def speed(repeats: int) -> Table:
-    yield "Workload", "Plain step", "gradwatch", "Recording every step", "`detect_anomaly`"
-    for workload in TIMED:
-        default = [compare(workload, LOAD, LONG_CELL_SECONDS) for _ in range(repeats)]
-        always = [compare(workload, ALWAYS, SHORT_CELL_SECONDS) for _ in range(repeats)]
-        _, anomaly = compare(workload, ANOMALY, SHORT_CELL_SECONDS / 4)
-        step = f"{median(step for step, _ in default) * 1e3:#.2g}".rstrip(".")
-        yield workload.name, f"{step} ms", spread(default, 3), spread(always, 2), f"{anomaly:.1f}x"
+    yield "Training", "Plain step", "gradwatch", "Recording every step", "`detect_anomaly`"
+    for workload in TRAINING:
+        always = spread(compare(workload, ALWAYS, repeats), 2)
+        ((_, anomaly),) = compare(workload, ANOMALY, 1, ANOMALY_SECONDS)
+        yield *default_cost(workload, repeats), always, f"{anomaly:.1f}x"
+
+
+def loops(repeats: int) -> Table:
+    yield "No backward", "Plain step", "gradwatch"
+    for workload in NO_BACKWARD:
+        yield default_cost(workload, repeats)
 
 
 def peak_megabytes(*cells: str) -> float:
@@ -135,7 +147,7 @@ def diagrams() -> None:
 
 
 def main() -> None:
-    tables = {"speed": speed, "memory": memory, "delays": delays}
+    tables = {"speed": speed, "loops": loops, "memory": memory, "delays": delays}
     known = [*tables, "diagrams"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"some of: {', '.join(known)}")

@@ -63,17 +63,20 @@ x, y = torch.randn(16, 1, 28, 28), torch.randint(10, (16,))
 """,
     _TRAIN,
 )
-TRANSFORMER = Workload(
-    "4-layer transformer",
-    """layer = nn.TransformerEncoderLayer(64, 4, 256, batch_first=True)
+
+
+def transformer(width: int) -> Workload:
+    setup = f"""layer = nn.TransformerEncoderLayer({width}, 4, 4 * {width}, batch_first=True)
 model = nn.Sequential(
-    nn.Embedding(100, 64), nn.TransformerEncoder(layer, 4), nn.Flatten(), nn.Linear(32 * 64, 10)
+    nn.Embedding(100, {width}), nn.TransformerEncoder(layer, 4),
+    nn.Flatten(), nn.Linear(32 * {width}, 10),
 )
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
 x, y = torch.randint(100, (8, 32)), torch.randint(10, (8,))
-""",
-    _TRAIN,
-)
+"""
+    return Workload(f"4-layer transformer, {width} wide", setup, _TRAIN)
+
+
 INFERENCE = Workload(
     "Tiny MLP, inference", MLP.setup, "guess = model(x).argmax(1)\n", "with torch.no_grad():"
 )
@@ -87,7 +90,8 @@ PREPARATION = Workload(
     "images = torch.randint(256, (64, 28, 28), dtype=torch.uint8)\n",
     "batch = torch.stack([(image.float() / 255 - 0.5).flip(1) for image in images[:16]])\n",
 )
-TIMED = (SCALARS, MLP, CNN, TRANSFORMER, INFERENCE, SWITCHING, PREPARATION)
+TRAINING = (SCALARS, MLP, CNN, transformer(64), transformer(256))
+NO_BACKWARD = (INFERENCE, SWITCHING, PREPARATION)
 
 # One step of a million ops. It builds no graph, which would itself take most of the memory.
 MILLION_OPS = """total = torch.zeros(())

@@ -61,7 +61,8 @@ class Notebook:
     def __exit__(self, *error):
         if self.shell in LOADED:
             self.shell.run_line_magic("unload_ext", "gradwatch")
-        self.shell.user_ns.clear()
+        for name in [name for name in self.shell.user_ns if not name.startswith("__")]:
+            del self.shell.user_ns[name]  # the compiler deletes its own, and expects to find them
         self.shell.restore_sys_module_state()
         InteractiveShell.clear_instance()
         atexit.unregister(self.shell.atexit_operations)  # it collects garbage, once for each shell

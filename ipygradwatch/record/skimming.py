@@ -63,7 +63,7 @@ class Skimmer:
                 if recorder.awake or self.passes >= self._allowed or place not in self._places:
                     return run_noted(_getframe(1), engine, args, kwargs)
                 # Without this look, the first step with a NaN could not be named.
-                loss = args[0][0] if args[0] else None
+                loss: Any = args[0][0] if args[0] else None
                 seen = count_modes() or count_dispatch_modes() or is_profiling() or is_jit_tracing()
                 try:
                     can_look = type(loss) is Tensor and not seen and loss.is_cpu and not loss.ndim

@@ -80,3 +80,26 @@ def test_a_caught_error_has_no_frame_of_ours(notebook, line):
 def test_endless_recursion_is_the_users_own_error(notebook):
     notebook.run("%xmode Minimal", "def down(t):\n    return down(t + 1)")
     assert isinstance(notebook.run("down(torch.ones(1))"), RecursionError)
+
+
+ASLEEP = [{"budget_seconds": 0.001, "budget_share": 0}]
+
+
+def test_a_profiler_that_starts_late_in_a_loop_sees_no_op_of_ours(tmp_path):
+    cell = """
+with torch.profiler.profile(schedule=torch.profiler.schedule(wait=60, warmup=1, active=20)) as p:
+    for _ in range(81):
+        train(1)
+        p.step()
+result = sorted((event.key, event.count) for event in p.key_averages())
+"""
+    assert "aten::addmm" in str(assert_undisturbed(tmp_path, MODEL, cell, variants=ASLEEP).result)
+
+
+def test_a_late_error_in_backward_has_the_same_traceback(tmp_path):
+    cell = """
+for step in range(200):
+    hidden = net(x).exp()
+    (hidden.add_ if step == 150 else hidden.add)(1).sum().backward()
+"""
+    assert "inplace" in assert_undisturbed(tmp_path, MODEL, cell, variants=ASLEEP).error

@@ -125,3 +125,26 @@ for step in range(2400):
     notebook.run(cell)
     assert notebook.finding["rule"] == "non-finite-gradient"
     assert notebook.cause == "loss = (weight.square() * alive[step]).sum().sqrt()"
+
+
+def test_a_deep_model_is_checked_for_as_long_as_a_small_one(notebook):
+    """Its unchecked steps are dearer, and that must not use up the checks' time."""
+
+    def checked(layers):
+        model = f"net = nn.Sequential(*(nn.Linear(4, 4) for _ in range({layers})))"
+        notebook.run(model, "optimizer = torch.optim.SGD(net.parameters(), lr=1e-3)")
+        notebook.run(LOOP.replace("3000", "100").replace("log() @ weight", "log() @ net(rows[0])"))
+        return notebook.watcher.inspector.counts
+
+    small, deep = checked(1).copy(), checked(100)
+    assert deep["checked"] == small["checked"]
+    assert deep["recorded"] < 25 < small["recorded"]
+
+
+def test_a_nan_is_traced_through_a_transposed_tensor(notebook):
+    line = "loss = (weight * rows[:4] * 0).t().sqrt().t().sum()"
+    notebook.run(
+        LOOP.replace("3000", "3").replace("loss = (rows[step].log() @ weight).square()", line)
+    )
+    assert notebook.finding["rule"] == "non-finite-gradient"
+    assert "sqrt" in notebook.finding["title"]
