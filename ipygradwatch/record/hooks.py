@@ -87,10 +87,8 @@ class Hooks:
             self._wrap(module, "__call__", self._call_fused, original=call)
         self._allow_swaps()
         if not private.SHOWS_HOOKS:
-            block, use_hooks = (
-                torch.autograd.graph.saved_tensors_hooks,
-                self._recorder.ledger.saved.use_hooks,
-            )
+            block = torch.autograd.graph.saved_tensors_hooks
+            use_hooks = self._recorder.ledger.saved.use_hooks
             self._wrap(block, "__enter__", use_hooks, any_thread=True)
             self._wrap(block, "__exit__", use_hooks, any_thread=True)
             self._wrap(private.SavedTensor, "register_hooks", use_hooks, any_thread=True)
@@ -130,9 +128,8 @@ class Hooks:
         if not self._recorder.is_watching():  # an export is running
             return new(*args, **kwargs)
         kind = Kind.COPY if frame.f_code.co_name == "__deepcopy__" else Kind.WRAP
-        op, inputs = self._recorder.begin(
-            args[0].__name__, kind, (*args[1:], *kwargs.values()), frame
-        )
+        given = (*args[1:], *kwargs.values())
+        op, inputs = self._recorder.begin(args[0].__name__, kind, given, frame)
         tensor = op.call.invoke(new, args, kwargs) if op else new(*args, **kwargs)
         if op and inputs is not None:
             self._recorder.finish(op, inputs, tensor)

@@ -34,11 +34,8 @@ from .shortcut import Shortcut
 from .tape import Op, Tape
 
 T = TypeVar("T")
-_COMPUTE, _QUERY, _ENGINE = (
-    Kind.COMPUTE,
-    Kind.QUERY,
-    Kind.ENGINE,
-)  # looking up an enum's member is slow
+# Looking up an enum's member is slow.
+_COMPUTE, _QUERY, _ENGINE = Kind.COMPUTE, Kind.QUERY, Kind.ENGINE
 _NO_OPTIONS: dict[str, Any] = {}
 _MOST_FUNCTIONS = 5000
 
