@@ -21,6 +21,9 @@ _MOST_CALLS = 10_000
 _UNSHARED = 3  # the frame's reference, ours, and the argument; a fourth is the user's `locals()`
 
 Whereabouts = tuple[Call, "weakref.ref[Any] | None", FrameType | None]
+_Places = tuple[tuple[Code, int], ...]  # the user's frames and their offsets, innermost first
+_Trail = tuple[_Places, CodeType | None, "weakref.ref[Any] | None", FrameType | None]
+_TRAIL_NOTE = "__gradwatch__"  # kept among a frame's variables, so that it goes when the frame does
 
 
 class Callers:
@@ -46,35 +49,44 @@ class Callers:
         instruction = id(start.f_code) + start.f_lasti
         if (found := self._at_top.get(instruction)) is not None:
             return found
-        users, seen = self._sources.users, self._sources.seen_code
-        places: list[tuple[Code, int]] = []
-        entry: CodeType | None = None
-        module = applying = None
-        frame: FrameType | None = start
+        places, entry, module, applying = self._walk(start)
+        key = (instruction, id(entry), places)
+        if (call := self._calls.get(key)) is None:
+            trim(self._calls, _MOST_CALLS)
+            site = self._sources.site(reversed(places))
+            call = self._calls[key] = Call(site, entry, start.f_code, stand_in(start))
+        if entry is None and places[0][0].is_cell_top:
+            trim(self._at_top, _MOST_CALLS)
+            self._at_top[instruction] = call, None, None
+        return call, module, applying
+
+    def _walk(self, frame: FrameType | None) -> _Trail:
+        places: _Places = ()
+        entry = applying = None
         while frame is not None:
             code = frame.f_code
-            known = seen.get(id(code))  # this loop is too hot for a call
-            if own := known[1] if known else users(code):
-                places.append((own, frame.f_lasti))
+            if code is MODULE_CALL:
+                # The frames above stand still while a module runs, so they are walked once.
+                variables = frame.f_locals
+                if _TRAIL_NOTE not in variables:
+                    outer, outer_entry, _, outer_applying = self._walk(frame.f_back)
+                    module = weakref.ref(variables["self"])
+                    variables[_TRAIL_NOTE] = outer, outer_entry or code, module, outer_applying
+                outer, outer_entry, module, outer_applying = variables[_TRAIL_NOTE]
+                entry = entry if places else outer_entry
+                return places + outer, entry, module, outer_applying or applying
+            known = self._sources.seen_code.get(id(code))  # this loop is too hot for a call
+            if own := known[1] if known else self._sources.users(code):
+                places += ((own, frame.f_lasti),)
                 if own.is_cell_top:
                     break
             else:
                 if not places:
                     entry = code
-                if code is MODULE_CALL and module is None:
-                    module = weakref.ref(frame.f_locals["self"])
-                elif code is FUNCTION_APPLY:
+                if code is FUNCTION_APPLY:
                     applying = frame
             frame = frame.f_back
-        key = (instruction, id(entry), *places)
-        if (call := self._calls.get(key)) is None:
-            trim(self._calls, _MOST_CALLS)
-            site = self._sources.site(reversed(places))
-            call = self._calls[key] = Call(site, entry, start.f_code, stand_in(start))
-        if frame is start:
-            trim(self._at_top, _MOST_CALLS)
-            self._at_top[instruction] = call, None, None
-        return call, module, applying
+        return places, entry, None, applying
 
 
 def stand_in(frame: FrameType) -> FunctionType:

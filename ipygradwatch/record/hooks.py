@@ -153,9 +153,10 @@ class Hooks:
     def _note_clearing(self, frame: FrameType, optimizer: torch.optim.Optimizer) -> None:
         tape = self._recorder.tape
         op = Op("zero_grad", Kind.SET_GRAD, (), self._recorder.callers.call(frame), tape.tick())
-        for weight in (weight for group in optimizer.param_groups for weight in group["params"]):
-            if (value := tape.known(weight)) and value.leaf:
-                value.leaf.cleared = op
+        for group in optimizer.param_groups:
+            for value in map(tape.known, group["params"]):
+                if value and value.leaf:
+                    value.leaf.cleared = op
 
     def _switch_training(
         self, frame: FrameType, train: Any, args: Any, kwargs: dict[str, Any]

@@ -65,8 +65,12 @@ class Ledger:
         if entry is None or entry() is not tensor:
             return self._first_sight(tensor, use)
         known = entry.value
-        if known.requires_grad is tensor.requires_grad and known.version == private.version(tensor):
-            return known
+        if known.requires_grad is tensor.requires_grad:
+            if known.version == (version := private.version(tensor)):
+                return known
+            if known.leaf and private.is_leaf(tensor):  # as each weight is after each step
+                known.leaf.changed_unseen, known.version, known.bounds = True, version, None
+                return known
         return self._changed_unseen(tensor, known, use)
 
     def begin(self, op: Op, given: Iterable[Any], applying: Applying | None) -> list[Tensor]:
@@ -247,13 +251,9 @@ class Ledger:
 
     def _changed_unseen(self, tensor: Tensor, known: Value, use: Call | None) -> Value:
         if (leaf := known.leaf) and private.is_leaf(tensor):
-            if known.requires_grad is not tensor.requires_grad:
-                leaf.switched = None
-                known = self._reflagged(tensor, known)
-            if known.version != private.version(tensor):
-                leaf.changed_unseen = True
-                known.version, known.bounds = private.version(tensor), None
-            return known
+            leaf.switched = None
+            self._reflagged(tensor, known)
+            return self.value(tensor, use)
         if not known.requires_grad and (op := self._function_op(tensor)):
             return self.made(op, tensor)
         written = self.tape.writes.get(known.storage)

@@ -22,7 +22,9 @@ push_mode = torch._C._push_on_torch_function_stack
 pop_mode = torch._C._pop_torch_function_stack
 is_profiling = torch._C._autograd._profiler_enabled
 count_dispatch_modes = torch._C._len_torch_dispatch_stack
-_storage_address: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
+# These two raise where `version` and `storage` do not, and are the quicker for it.
+raw_version: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
+raw_storage: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 
 ENGINE = (torch.autograd, "_engine_run_backward")
 FUNCTION_BACKWARD = (torch.autograd.function.BackwardCFunction, "apply")
@@ -48,7 +50,7 @@ def version(tensor: torch.Tensor) -> int:
 
 def storage(tensor: torch.Tensor) -> int:
     try:
-        return _storage_address(tensor)
+        return raw_storage(tensor)
     except (RuntimeError, NotImplementedError):  # sparse tensors and wrappers have none
         return id(tensor)
 

@@ -26,7 +26,7 @@ from .applying import from_apply, from_forward
 from .budget import INFERENCE_SECONDS, OP_SECONDS, QUERY_SECONDS, Budget
 from .callers import Callers
 from .kinds import Kind, describe
-from .ledger import Ledger, tensors_in
+from .ledger import Ledger
 from .new_lines import NewLines
 from .private import next_node_number, unobserved
 from .seat import Seat
@@ -144,11 +144,12 @@ class Recorder(TorchFunctionMode):
             if kwargs:
                 given, kwargs = (*args, *kwargs.values()), private.past_detour(kwargs)
             shortcut = self._shortcut
+            tensors: list[torch.Tensor] = []
             may_be_plain = kind is _COMPUTE and self._seat.wanted
-            if may_be_plain and (op := shortcut.begin(name, given, _getframe(1))):
+            if may_be_plain and (op := shortcut.begin(name, given, tensors, _getframe(1))):
                 result = op.call.invoke(func, args, kwargs)
-                if not shortcut.finish(op, given, result):
-                    self.finish(op, tensors_in(given, []), result)
+                if not shortcut.finish(op, tensors, result):
+                    self.finish(op, tensors, result)
                 elif self.budget.balance < 0:
                     self._check_debt()
                 return result

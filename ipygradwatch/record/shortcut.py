@@ -8,6 +8,7 @@ this repeats a little of `Ledger`. A test holds the two to the same tape.
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from types import EllipsisType, FrameType, NoneType
 from typing import Any
 
@@ -19,18 +20,19 @@ from .budget import OP_SECONDS
 from .callers import Callers
 from .kinds import Kind
 from .ledger import CPU, NUMBERS, Ledger
-from .looking import PLAIN, look_at
+from .looking import look_at
 from .private import (
     count_modes,
     is_forward_ad_on,
     is_jit_tracing,
     next_node_number,
-    storage,
-    version,
+    raw_storage,
+    raw_version,
 )
 from .tape import FEW_INPUTS, Entry, Op, Value
 
 _COMPUTE = Kind.COMPUTE  # looking up an enum's member is slow
+_VERSION = attrgetter("version")
 _OPTIONS = NUMBERS | {NoneType, EllipsisType, str, slice, torch.Size, torch.dtype, torch.device}
 
 
@@ -43,39 +45,44 @@ class Shortcut:
         self._callers = callers
         self._on_fault = on_fault
 
-    def begin(self, name: str, given: tuple[Any, ...], frame: FrameType) -> Op | None:
-        """The op that is about to run, or None if it is not plain."""
+    def begin(
+        self, name: str, given: tuple[Any, ...], tensors: list[Tensor], frame: FrameType
+    ) -> Op | None:
+        """The op that is about to run, or None if it is not plain. It fills in `tensors`."""
         grad_enabled = is_grad_enabled()
         if count_modes() or is_jit_tracing() or not (grad_enabled or is_forward_ad_on()):
             return None  # the last means a custom Function, or inference mode
         try:
             call, module, apply_frame = self._callers.locate(frame)
+            tape = self._tape
             inputs: tuple[Value, ...] = ()
             numbers: tuple[Any, ...] = ()
             for thing in given:
                 kind = type(thing)
                 if kind is Tensor or kind is Parameter:
+                    tensors.append(thing)
                     inputs += (self._ledger.value(thing, call),)
                 elif kind in NUMBERS:
                     numbers += (thing,)
-                elif not _OPTIONS.issuperset(map(type, thing) if kind is tuple else (kind,)):
+                elif kind not in _OPTIONS and not (
+                    kind is tuple and _OPTIONS.issuperset(map(type, thing))
+                ):
                     return None
             if apply_frame or len(inputs) > FEW_INPUTS:
                 return None
-            self._tape.clock = index = self._tape.clock + 1
+            tape.clock = index = tape.clock + 1
             op = Op(name, _COMPUTE, inputs, call, index, numbers, module, next_node_number())
             if not grad_enabled:
-                op.grad_enabled, op.switch = False, self._tape.switch
+                op.grad_enabled, op.switch = False, tape.switch
             return op
         except Exception as error:
             self._on_fault(error)
             return None
 
-    def finish(self, op: Op, given: tuple[Any, ...], result: Any) -> bool:
+    def finish(self, op: Op, tensors: list[Tensor], result: Any) -> bool:
         """Record the op's new tensor. False, with nothing recorded, if there is more to it."""
         try:
-            # An op with two arguments that gives a new tensor has written to neither.
-            if type(result) is not Tensor or (len(given) > 2 and _has_written(op, given)):
+            if type(result) is not Tensor:
                 return False
             tape, budget, key = self._tape, self._ledger.budget, id(result)
             if (entry := tape.entries.get(key)) is not None and entry() is result:
@@ -84,8 +91,13 @@ class Shortcut:
             if tracked and op.next_node == op.first_node:
                 return False  # a new leaf, or a view taken with grad mode off
             try:
+                # An op with two arguments that gives a new tensor has written to neither.
+                may_write = len(tensors) + len(op.numbers) > 2
+                if may_write and [*map(raw_version, tensors)] != [*map(_VERSION, op.inputs)]:
+                    return False
                 shape = self._ledger.shapes[result.shape]
-            except (KeyError, RuntimeError, TypeError):  # it is new, nested or symbolic
+                version, storage = raw_version(result), raw_storage(result)
+            except (KeyError, RuntimeError, TypeError):  # a new shape, or no plain one
                 return False
             entry = Entry(result)
             entry.value = Value(
@@ -96,8 +108,8 @@ class Shortcut:
                 CPU if result.is_cpu else result.device,
                 tracked,
                 tracked,
-                version(result),
-                storage(result),
+                version,
+                storage,
             )
             if budget.looking > 0:
                 entry.value.bounds = look_at(result, budget)
@@ -114,11 +126,3 @@ class Shortcut:
         except Exception as error:
             self._on_fault(error)
         return True
-
-
-def _has_written(op: Op, given: tuple[Any, ...]) -> bool:
-    before = iter(op.inputs)
-    for thing in given:  # noqa: SIM110, as a generator is slow
-        if type(thing) in PLAIN and version(thing) != next(before).version:
-            return True
-    return False
