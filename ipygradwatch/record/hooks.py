@@ -15,7 +15,6 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
-from torch import is_grad_enabled
 from torch.compiler import is_dynamo_compiling
 from torch.optim import optimizer as optimizers
 
@@ -27,7 +26,8 @@ from .kinds import Kind
 from .new_lines import NewLines
 from .passes import Listener, Passes
 from .recorder import Recorder
-from .tape import Op, Switch
+from .switching import Switching
+from .tape import Op
 
 # It takes the caller's frame, the original function, and that function's arguments.
 Hook = Callable[[FrameType, Any, Any, dict[str, Any]], Any]
@@ -37,7 +37,12 @@ _FUSED_MODULES = (
     torch.nn.TransformerEncoderLayer,
     torch.nn.MultiheadAttention,
 )
-_NO_GRAD_ENTRY = torch.no_grad.__enter__.__code__
+_GRAD_SWITCHES = (
+    (torch.set_grad_enabled, "__init__"),
+    (torch.set_grad_enabled, "__exit__"),
+    (torch.inference_mode, "__enter__"),
+    (torch.inference_mode, "__exit__"),
+)
 _TRAIN = torch.nn.Module.train.__code__
 
 
@@ -46,12 +51,11 @@ class Hooks:
         self.passes = Passes(recorder, listener)
         self._recorder = recorder
         self._replacements = Replacements()
-        self._closed_switch: Switch | None = None
         self._relays: list[Callable[..., Any]] = []  # our functions that torch calls directly
         try:
             self._install()
         except BaseException:
-            self._replacements.undo()  # this torch has moved something: leave it as it was
+            self._undo()  # this torch has moved something: leave it as it was
             raise
         self._handles = [
             optimizers.register_optimizer_step_pre_hook(self.passes.before_step),
@@ -63,9 +67,13 @@ class Hooks:
 
     def remove(self) -> None:
         self._compiler_import.cancel()
-        self._replacements.undo()
+        self._undo()
         for handle in self._handles:
             handle.remove()
+
+    def _undo(self) -> None:
+        self._replacements.undo()
+        self._recorder.switch_hooks.undo()
 
     def _install(self) -> None:
         self._relays.append(engine := self.passes.watch_engine(getattr(*private.ENGINE)))
@@ -76,12 +84,9 @@ class Hooks:
         self._wrap(torch.nn.Module, "train", self._switch_training)
         for wrapper in (torch.nn.Parameter, torch.autograd.Variable):
             self._wrap(wrapper, "__new__", self._make_leaf)
-        for switch, entering in (
-            (torch.set_grad_enabled, "__init__"),
-            (torch.inference_mode, "__enter__"),
-        ):
-            self._wrap(switch, entering, self._switch_grad_mode, unless="step")
-            self._wrap(switch, "__exit__", self._switch_grad_mode, unless="step")
+        note = Switching(self._recorder, self.passes).note
+        for switch, name in _GRAD_SWITCHES:
+            self._wrap(switch, name, note, unless="step", among=self._recorder.switch_hooks)
         for module in _FUSED_MODULES:
             self._relays.append(call := _inherited_call(module))
             self._wrap(module, "__call__", self._call_fused, original=call)
@@ -102,6 +107,7 @@ class Hooks:
         original: Any = None,
         any_thread: bool = False,
         unless: str = "",
+        among: Replacements | None = None,
     ) -> None:
         """The hook is passed over while the recorder is away for the reason `unless`."""
         original, recorder = original or getattr(owner, name), self._recorder
@@ -122,7 +128,8 @@ class Hooks:
                 raise
 
         self._relays.append(wrapper)
-        self._replacements.set(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
+        replacement = staticmethod(wrapper) if name == "__new__" else wrapper
+        (among or self._replacements).set(owner, name, replacement)
 
     def _make_leaf(self, frame: FrameType, new: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not self._recorder.is_watching():  # an export is running
@@ -164,25 +171,6 @@ class Hooks:
         if frame.f_code is not _TRAIN:  # not for each of the children too
             self._recorder.guarded(self._recorder.callers.call, frame)
         return train(*args, **kwargs)
-
-    def _switch_grad_mode(
-        self, frame: FrameType, switch: Any, args: Any, kwargs: dict[str, Any]
-    ) -> None:
-        was_on, switches = is_grad_enabled(), self._recorder.tape.switches
-        switch(*args, **kwargs)
-        if was_on is is_grad_enabled():
-            return
-        if not was_on:
-            self._closed_switch = switches.pop() if switches else None
-        elif switch.__name__ == "__exit__":  # the end of a block that had turned it back on
-            switches.extend(filter(None, [self._closed_switch]))
-        else:
-            try:  # `guarded` would be slower, and no tensor is touched
-                caller = frame.f_back if frame.f_code is _NO_GRAD_ENTRY else frame
-                call = self._recorder.callers.call(caller or frame)
-                switches.append(Switch(call, torch.is_inference_mode_enabled()))
-            except Exception as error:
-                self._recorder.fault(error)
 
     def _call_fused(self, frame: FrameType, call: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Any mode turns off the fused eval path, whose output differs at padded positions."""

@@ -53,6 +53,10 @@ class Passes:
         self._stepped.clear()
         self._skimmer.start()
 
+    def note_next(self) -> None:
+        """The next pass is not let by."""
+        self._skimmer.stop()
+
     def catch_up(self) -> None:
         """At the end of a cell, tell of the last pass if it was let by: it may have made a NaN."""
         last, has_stepped = self._tape.last_backward, self._skimmer.steps > 0

@@ -19,6 +19,7 @@ from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode
 
 from ..bounded import trim
+from ..replacements import Replacements
 from ..source.sites import Sources
 from ..tracebacks import drop_leading_frames
 from . import private
@@ -52,6 +53,7 @@ class Recorder(TorchFunctionMode):
         self.awake = False
         self.away = {"asleep"}  # the reasons to stay off the stack
         self.compiled_frame: int | None = None  # the id of the frame that runs compiled code
+        self.switch_hooks = Replacements()  # once lifted, they wait for a pass or a waking
         self._on_fault = on_fault
         self._seat = Seat(self)
         self._shortcut = Shortcut(self.ledger, self.callers, self._stumble)
@@ -81,6 +83,8 @@ class Recorder(TorchFunctionMode):
 
     def wake(self) -> None:
         if self.is_watching():
+            if not self.awake:
+                self._first_node = next_node_number()  # graphs from while we slept do not count
             self.budget.grant()
             self._set_awake(True)
 
@@ -90,6 +94,7 @@ class Recorder(TorchFunctionMode):
             self.wake()
 
     def end_step(self) -> None:
+        self.switch_hooks.put_back()
         if self.awake and self.budget.is_running_low:
             self._new_lines.start()  # now, so that the loop's own lines are old when we sleep
         if self.budget.affords_step(awake=self.awake):
@@ -227,5 +232,7 @@ class Recorder(TorchFunctionMode):
 
     def _set_awake(self, awake: bool) -> None:
         self.awake = awake
+        if awake:
+            self.switch_hooks.put_back()
         (self.away.discard if awake else self.away.add)("asleep")
         self._seat.want(not self.away)

@@ -25,6 +25,16 @@ def compiled(rows):
     return net(rows) - shift
 result = train(40, compiled)
 """,
+    "long inference, with grad mode inside and out": """
+@torch.compile(backend=backend, fullgraph=True)
+def compiled(rows):
+    with torch.set_grad_enabled(False), torch.inference_mode():
+        return net(rows)
+for _ in range(2500):
+    with torch.no_grad():
+        result = compiled(x) + 1
+result = [result, train(3), compiled(x)]
+""",
     "the fused transformer": """
 layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True).eval()
 compiled = torch.compile(nn.Sequential(layer, net), backend=backend, fullgraph=True)

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+import torch
 
 SETUP = """
 weight = torch.randn(4, requires_grad=True)
@@ -83,6 +84,71 @@ def test_news_wakes_the_recorder_without_monitoring(notebook, monkeypatch, news)
     cell = RARE_BRANCH.replace("2900:\n", f"2900:\n        {news}\n        loss = weight.sum()\n")
     notebook.run("net = nn.ReLU()", cell)
     assert notebook.cause == "loss = torch.tensor(loss.item()).sqrt()"
+
+
+INFERENCE = """
+def infer(switch):
+    for _ in range(8000):
+        with switch():
+            weight + 1
+    return torch.set_grad_enabled.__init__
+def late_mistake():
+    with torch.set_grad_enabled(False):
+        loss = weight.sum()
+    loss.backward()
+"""
+UNHOOKED = torch.set_grad_enabled.__init__
+
+
+@pytest.mark.parametrize("switch", ["no_grad", "inference_mode"])
+def test_a_long_inference_loop_runs_without_the_hooks_on_grad_mode(notebook, switch):
+    notebook.run(INFERENCE, f"during = infer(torch.{switch})\nlate_mistake()")
+    assert notebook["during"] is UNHOOKED
+    assert notebook.cause == "with torch.set_grad_enabled(False):"
+
+
+def test_a_hook_on_top_of_ours_outlasts_a_long_inference_loop(notebook, monkeypatch):
+    entered, ours = [], torch.set_grad_enabled.__init__
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.set_grad_enabled, "__init__", lambda *a: entered.append(ours(*a)))
+        notebook.run(INFERENCE, "infer(torch.no_grad)\ninfer(torch.no_grad);")
+    assert len(entered) == 4 * 8000
+
+
+@pytest.mark.parametrize("news", ["net.train()", "train(1)"])
+def test_the_hooks_on_grad_mode_are_back_after_news_or_a_pass(notebook, monkeypatch, news):
+    monkeypatch.setattr("ipygradwatch.record.new_lines._monitoring", None)
+    cell = f"""
+def train(steps):
+    for _ in range(steps):
+        weight.sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+def main():
+    for phase in (lambda: train(1000), lambda: infer(torch.no_grad), lambda: {news}):
+        phase()
+        hooked.append(torch.set_grad_enabled.__init__)
+    late_mistake()
+main()
+"""
+    notebook.run(INFERENCE, "net, hooked = nn.ReLU(), []", cell)
+    assert [hook is UNHOOKED for hook in notebook["hooked"]] == [False, True, False]
+    assert notebook.cause == "with torch.set_grad_enabled(False):"
+
+
+def test_a_training_loop_keeps_the_hooks_on_grad_mode(notebook):
+    cell = """
+for step in range(400):
+    weight.sum().backward()
+    weight.grad = None
+    for _ in range(30):
+        with torch.no_grad():
+            weight *= 0.999
+        hooks.add(torch.set_grad_enabled.__init__)
+"""
+    notebook.run("hooks = set()", cell)
+    assert len(notebook["hooks"]) == 1
+    assert UNHOOKED not in notebook["hooks"]
 
 
 @pytest.mark.parametrize("step", [2500, 2998])
