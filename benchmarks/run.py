@@ -31,9 +31,13 @@ HERE = Path(__file__).parent
 LOAD = "%load_ext gradwatch"
 ALWAYS = f"{LOAD}\n%config GradWatch.record = 'always'\n%config GradWatch.trace_nan = 'never'"
 ANOMALY = "torch.autograd.set_detect_anomaly(True);"
+IDLE_MODE = """class Idle(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        return func(*args, **kwargs or {})
+Idle().__enter__();"""
 PLAIN = "pass"
 CELL_SECONDS = 8
-ANOMALY_SECONDS = 0.5  # it has no start-up cost, and is slow
+YARDSTICK_SECONDS = 2  # the idle mode and anomaly mode have no start-up cost to spread
 
 Table = Iterator[tuple[str, ...]]
 
@@ -58,11 +62,13 @@ def default_cost(workload: Workload, repeats: int) -> tuple[str, ...]:
 
 
 def speed(repeats: int) -> Table:
-    yield "Training", "Plain step", "gradwatch", "Recording every step", "`detect_anomaly`"
+    yardsticks = "Idle mode", "`detect_anomaly`"
+    yield "Training", "Plain step", "gradwatch", "Recording every step", *yardsticks
     for workload in TRAINING:
         always = spread(compare(workload, ALWAYS, repeats), 2)
-        ((_, anomaly),) = compare(workload, ANOMALY, 1, ANOMALY_SECONDS)
-        yield *default_cost(workload, repeats), always, f"{anomaly:.1f}x"
+        ((_, idle),) = compare(workload, IDLE_MODE, 1, YARDSTICK_SECONDS)
+        ((_, anomaly),) = compare(workload, ANOMALY, 1, YARDSTICK_SECONDS)
+        yield *default_cost(workload, repeats), always, f"{idle:.2f}x", f"{anomaly:.1f}x"
 
 
 def loops(repeats: int) -> Table:
