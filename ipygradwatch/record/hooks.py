@@ -21,7 +21,7 @@ from torch.optim import optimizer as optimizers
 from ..imports import AfterImport
 from ..replacements import Replacements
 from ..tracebacks import drop_leading_frames
-from . import private
+from . import fused, private
 from .kinds import Kind
 from .new_lines import NewLines
 from .passes import Listener, Passes
@@ -32,11 +32,6 @@ from .tape import Op
 # It takes the caller's frame, the original function, and that function's arguments.
 Hook = Callable[[FrameType, Any, Any, dict[str, Any]], Any]
 
-_FUSED_MODULES = (
-    torch.nn.TransformerEncoder,
-    torch.nn.TransformerEncoderLayer,
-    torch.nn.MultiheadAttention,
-)
 _GRAD_SWITCHES = (
     (torch.set_grad_enabled, "__init__"),
     (torch.set_grad_enabled, "__exit__"),
@@ -87,9 +82,9 @@ class Hooks:
         note = Switching(self._recorder, self.passes).note
         for switch, name in _GRAD_SWITCHES:
             self._wrap(switch, name, note, unless="step", among=self._recorder.switch_hooks)
-        for module in _FUSED_MODULES:
-            self._relays.append(call := _inherited_call(module))
-            self._wrap(module, "__call__", self._call_fused, original=call)
+        for layer in fused.FUSED_LAYERS:
+            self._relays.append(call := fused.call_for(layer, self._recorder))
+            self._replacements.set(layer, "__call__", call)
         self._allow_swaps()
         if not private.SHOWS_HOOKS:
             block = torch.autograd.graph.saved_tensors_hooks
@@ -104,13 +99,12 @@ class Hooks:
         name: str,
         hook: Hook,
         *,
-        original: Any = None,
         any_thread: bool = False,
         unless: str = "",
         among: Replacements | None = None,
     ) -> None:
         """The hook is passed over while the recorder is away for the reason `unless`."""
-        original, recorder = original or getattr(owner, name), self._recorder
+        original, recorder = getattr(owner, name), self._recorder
         away = recorder.away
 
         @functools.wraps(original)
@@ -172,26 +166,6 @@ class Hooks:
             self._recorder.guarded(self._recorder.callers.call, frame)
         return train(*args, **kwargs)
 
-    def _call_fused(self, frame: FrameType, call: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Any mode turns off the fused eval path, whose output differs at padded positions."""
-        recorder, module = self._recorder, args[0]
-        is_stack = isinstance(module, torch.nn.TransformerEncoder) and len(module.layers) > 0
-        if (module.layers[0] if is_stack else module).training or "fused" in recorder.away:
-            return call(*args, **kwargs)
-        op = inputs = None
-        if not recorder.away and recorder.is_watching():
-            given = (args[1:], list(module.parameters()), *kwargs.values())
-            op, inputs = recorder.begin(type(module).__name__, Kind.COMPUTE, given, frame)
-        try:
-            recorder.leave("fused")
-            result = call(*args, **kwargs)
-        finally:
-            recorder.come_back("fused")
-        if op and inputs is not None:
-            op.module = weakref.ref(module)
-            recorder.finish(op, inputs, result)
-        return result
-
     def _allow_swaps(self) -> None:
         """`swap_tensors` refuses a tensor with a weak reference, so ours goes as it looks."""
         entries = self._recorder.tape.entries
@@ -226,10 +200,3 @@ class Hooks:
         private.hide_from_compiler(switch, *self._relays, passes.before_step, passes.after_step)
         private.hide_from_compiler(recorder.is_watching, recorder.on_new_line, NewLines.report)
         self._replacements.set(module, private.COMPILER_SWITCH, switch)
-
-
-def _inherited_call(kind: Any) -> Callable[..., Any]:
-    def call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-        return super(kind, module).__call__(*args, **kwargs)  # looked up late: fx replaces it
-
-    return call
