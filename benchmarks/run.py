@@ -157,7 +157,7 @@ def main() -> None:
     known = [*tables, "diagrams"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"some of: {', '.join(known)}")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.tables) - set(known):
         parser.error(f"there is no table named {unknown.pop()}")
