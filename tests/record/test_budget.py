@@ -91,7 +91,8 @@ def infer(switch):
     for _ in range(8000):
         with switch():
             weight + 1
-    return torch.set_grad_enabled.__init__
+        latest = torch.set_grad_enabled.__init__
+    return latest
 def late_mistake():
     with torch.set_grad_enabled(False):
         loss = weight.sum()
