@@ -128,7 +128,7 @@ def delays(repeats: int) -> Table:
     yield "Delay", "Measured"
     for name, setting in (
         ("From the exception to the first panel", LOAD),
-        ("Of that, IPython's own traceback", PLAIN),
+        ("IPython's traceback alone, without gradwatch", PLAIN),
     ):
         seconds = median(forked(partial(panel_seconds, setting))[0] for _ in range(repeats))
         yield name, f"{seconds:.2f} s"

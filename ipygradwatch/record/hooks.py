@@ -69,12 +69,14 @@ class Hooks:
     def _undo(self) -> None:
         self._replacements.undo()
         self._recorder.switch_hooks.undo()
+        self._recorder.waking_hooks.undo()
 
     def _install(self) -> None:
         self._relays.append(engine := self.passes.watch_engine(getattr(*private.ENGINE)))
         self._replacements.set(*private.ENGINE, engine)
         self._wrap(*private.FUNCTION_BACKWARD, self.passes.run_function_backward, any_thread=True)
-        self._wrap(torch.optim.Optimizer, "zero_grad", self._clear_gradients, unless="asleep")
+        waking = self._recorder.waking_hooks
+        self._wrap(torch.optim.Optimizer, "zero_grad", self._clear_gradients, among=waking)
         self._wrap(*private.OPTIMIZER_SETUP, self.passes.set_up_optimizer)
         self._wrap(torch.nn.Module, "train", self._switch_training)
         for wrapper in (torch.nn.Parameter, torch.autograd.Variable):

@@ -54,6 +54,7 @@ class Recorder(TorchFunctionMode):
         self.away = {"asleep"}  # the reasons to stay off the stack
         self.compiled_frame: int | None = None  # the id of the frame that runs compiled code
         self.switch_hooks = Replacements()  # once lifted, they wait for a pass or a waking
+        self.waking_hooks = Replacements()  # lifted while we sleep
         self._on_fault = on_fault
         self._seat = Seat(self)
         self._shortcut = Shortcut(self.ledger, self.callers, self._stumble)
@@ -234,5 +235,8 @@ class Recorder(TorchFunctionMode):
         self.awake = awake
         if awake:
             self.switch_hooks.put_back()
+            self.waking_hooks.put_back()
+        else:
+            self.waking_hooks.lift()
         (self.away.discard if awake else self.away.add)("asleep")
         self._seat.want(not self.away)

@@ -24,7 +24,7 @@ from .private import count_dispatch_modes, count_modes, is_jit_tracing, is_profi
 from .recorder import Recorder
 
 _SECONDS_BETWEEN_NOTES = 0.25
-_MOST_IN_A_ROW = 128
+_MOST_IN_A_ROW = 256
 _MOST_PLACES = 16
 
 
@@ -58,8 +58,10 @@ class Skimmer:
             try:
                 if recorder.thread != get_ident() or recorder.compiled_frame:
                     return engine(*args, **kwargs)
-                caller = _getframe(2)
-                self._place = place = (caller.f_back or caller).f_lasti
+                try:
+                    self._place = place = _getframe(3).f_lasti
+                except ValueError:  # the top of a script has called `autograd.backward` itself
+                    self._place = place = _getframe(2).f_lasti
                 if recorder.awake or self.passes >= self._allowed or place not in self._places:
                     return run_noted(_getframe(1), engine, args, kwargs)
                 # Without this look, the first step with a NaN could not be named.

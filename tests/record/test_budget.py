@@ -99,6 +99,7 @@ def late_mistake():
     loss.backward()
 """
 UNHOOKED = torch.set_grad_enabled.__init__
+ZERO_GRAD = torch.optim.Optimizer.zero_grad
 
 
 @pytest.mark.parametrize("switch", ["no_grad", "inference_mode"])
@@ -135,6 +136,13 @@ main()
     notebook.run(INFERENCE, "net, hooked = nn.ReLU(), []", cell)
     assert [hook is UNHOOKED for hook in notebook["hooked"]] == [False, True, False]
     assert notebook.cause == "with torch.set_grad_enabled(False):"
+
+
+def test_zero_grad_is_hooked_only_while_the_recorder_is_awake(notebook):
+    seen = "torch.optim.Optimizer.zero_grad"
+    notebook.run(f"{LOOP}    asleep = {seen}\nawake = {seen}")
+    assert notebook["asleep"] is ZERO_GRAD
+    assert notebook["awake"] is not ZERO_GRAD
 
 
 def test_a_training_loop_keeps_the_hooks_on_grad_mode(notebook):
