@@ -24,7 +24,7 @@ from .private import count_dispatch_modes, count_modes, is_jit_tracing, is_profi
 from .recorder import Recorder
 
 _SECONDS_BETWEEN_NOTES = 0.25
-_MOST_IN_A_ROW = 256
+_MOST_IN_A_ROW = 128
 _MOST_PLACES = 16
 
 
