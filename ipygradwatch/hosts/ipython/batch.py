@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
 import warnings
 from contextlib import suppress
@@ -16,6 +17,8 @@ from ...report import Report
 from ..cli.process.channel import REPORT_READY, Channel
 from ..standalone import without_cells
 from . import extension
+
+_SECONDS_TO_ANSWER = 5  # for the request to shut down
 
 
 def start(folder: str) -> None:
@@ -43,6 +46,8 @@ def start(folder: str) -> None:
         channel.send(summarize(loaded.watcher if loaded else None, error))
 
     channel.prepare_process(Path(shell.profile_dir.location))
+    # ipykernel closes its streams while this thread may still flush them, and can then hang.
+    atexit.register(shell.kernel.control_thread.join, _SECONDS_TO_ANSWER)
     warnings.filterwarnings("ignore", "To exit: use")  # IPython's answer to `sys.exit`
     settings = shell.config.GradWatch
     settings.enabled, settings.ignore = True, job.ignore

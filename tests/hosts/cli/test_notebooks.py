@@ -25,6 +25,16 @@ try:
 except KeyboardInterrupt:
     pathlib.Path("checkpoint").touch()
 """
+# The kernel flushes its streams after a request to shut down. This makes that slow.
+FLUSHES_LATE = """\
+import pathlib, sys, threading, time
+def flush(flush=sys.stdout.flush, sender=sys.stdout.pub_thread.thread):
+    if threading.current_thread() is get_ipython().kernel.control_thread:
+        time.sleep(0.5)
+        pathlib.Path("could send").write_text(str(sender.is_alive()))
+    flush()
+sys.stdout.flush = flush
+"""
 
 
 def test_a_notebook_is_reported_by_cell_and_line_in_every_form(gradwatch, save):
@@ -105,6 +115,12 @@ def test_an_interrupt_lets_the_cell_save_its_work(start, save, python_with_torch
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60), process.returncode) == (("", ""), -signal.SIGINT)
     assert Path("checkpoint").exists()
+
+
+def test_the_kernel_ends_its_last_request_before_it_closes_its_streams(warm_gradwatch, save):
+    """In the other order, that request can wait for minutes on a thread that has just ended."""
+    assert warm_gradwatch(save("train.ipynb", FLUSHES_LATE))[0] == 0
+    assert Path("could send").read_text() == "True"
 
 
 def test_a_file_that_cannot_run_gets_one_line(gradwatch, save):
