@@ -61,6 +61,9 @@ class Lookup:
         file = source.document.file
         if not file:
             return self._run.namespace
+        return self._run.once(("globals", file), lambda: self._globals_of_file(file))
+
+    def _globals_of_file(self, file: str) -> Any:
         for module in list(sys.modules.values()):
             if is_a(module, ModuleType) and vars(module).get("__file__") == file:
                 return vars(module)

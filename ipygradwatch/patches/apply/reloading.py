@@ -31,8 +31,7 @@ def reload_file(path: Path, namespace: dict[str, Any]) -> None:
 
 def redefine(code: CodeType, module_globals: dict[str, Any], namespace: dict[str, Any]) -> None:
     """Run `code` in a module's globals, merging each new class or function into the old one."""
-    importers = [namespace, *(vars(module) for module, _ in _users_modules())]
-    exec(code, module_globals, _Bindings(module_globals, importers))
+    exec(code, module_globals, _Bindings(module_globals, namespace))
 
 
 def modules_of(path: Path) -> list[ModuleType]:
@@ -52,9 +51,9 @@ def _users_modules() -> Iterator[tuple[ModuleType, str]]:
 class _Bindings(ChainMap[str, Any]):
     """The module's variables, as its text sees them while it runs again."""
 
-    def __init__(self, module_globals: dict[str, Any], importers: list[dict[str, Any]]) -> None:
+    def __init__(self, module_globals: dict[str, Any], namespace: dict[str, Any]) -> None:
         super().__init__(module_globals)
-        self._importers = importers
+        self._namespace = namespace
         self._before = dict(module_globals)
 
     def __setitem__(self, name: str, new: Any) -> None:
@@ -63,9 +62,12 @@ class _Bindings(ChainMap[str, Any]):
             if isinstance(old, type) and isinstance(new, type):
                 new = _merge_class(old, new)
             elif (new := _merge_function(old, new)) is not old:
-                for names in self._importers:
-                    names.update({alias: new for alias, thing in names.items() if thing is old})
+                self._replace_where_imported(old, new)
         super().__setitem__(name, new)
+
+    def _replace_where_imported(self, old: Any, new: Any) -> None:
+        for names in [self._namespace, *(vars(module) for module, _ in _users_modules())]:
+            names.update({alias: new for alias, thing in names.items() if thing is old})
 
     def _defines(self, name: str, thing: Any) -> bool:
         """Whether `thing` is a class or function that this module defines under `name`.
