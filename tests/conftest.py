@@ -24,8 +24,6 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 gc.set_threshold(20_000)  # the usual 700 has most of the collections find nothing
 
-frozen_modules = 0
-
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
@@ -42,12 +40,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup():
-    """Freeze what large imports have made, so that no garbage collection or click walks it."""
-    global frozen_modules
-    if len(sys.modules) > frozen_modules + 20:
-        gc.collect()
-        gc.freeze()
-        frozen_modules = len(sys.modules)
+    """Freeze what earlier tests have left, so that no garbage collection or click walks it."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

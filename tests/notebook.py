@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import json
+import linecache
 import random
 import sys
 import tempfile
@@ -78,6 +79,7 @@ class Notebook:
         sys.modules["__main__"], sys.excepthook = self._main, self._hook
         if torch.distributed.is_initialized() and not self._had_group:
             torch.distributed.destroy_process_group()
+        linecache.clearcache()  # each traceback checks every file in it
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
         torch.backends.mha.set_fastpath_enabled(True)

@@ -4,7 +4,6 @@ A spelling takes an AST node and returns the source to put in its place, or None
 """
 
 import ast
-import copy
 import inspect
 import itertools
 import pkgutil
@@ -63,10 +62,10 @@ def rewrite(text, spell):
         if isinstance(node, ast.expr):
             node.identity = hash((text, node.end_lineno, *place(node)))
     for node in sorted(single_lines(tree), key=place, reverse=True):
-        new = Respell().visit(copy.deepcopy(node))
+        old, (line, start, end) = ast.unparse(node), place(node)
+        new = Respell().visit(node)
         new = "; ".join(map(ast.unparse, new if isinstance(new, list) else [new]))
-        if new != ast.unparse(node):
-            line, start, end = place(node)
+        if new != old:
             rows[line - 1] = rows[line - 1][:start] + new.encode() + rows[line - 1][end:]
     return b"\n".join(rows).decode()
 

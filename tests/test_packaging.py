@@ -79,7 +79,7 @@ def test_an_installed_copy_draws_a_diagram_and_brings_the_extension(package, pro
     bare = {"cwd": prefix, "env": {"PATH": str(prefix / "bin"), "HOME": str(tmp_path)}}
 
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed"]
-    run(python, "-m", "pip", "install", *offline, package(project), **bare)
+    run(python, "-m", "pip", "install", "--no-compile", *offline, package(project), **bare)
     shutil.rmtree(project)
     result = json.loads(run(python, "-c", SESSION, **bare).splitlines()[-1])
 

@@ -75,6 +75,7 @@ def client(address, *words):
 
 def preload():
     """Import torch, the kernel and gradwatch."""
+    import inspect
     import pkgutil
 
     gc.disable()
@@ -84,6 +85,7 @@ def preload():
     for module in pkgutil.walk_packages(package.__path__, "ipygradwatch."):
         if not module.name.startswith("ipygradwatch.hosts.pytest."):
             importlib.import_module(module.name)
+    inspect.getmodule(sys._getframe())  # the first traceback would resolve each module's path
     gc.freeze()
     gc.enable()
 

@@ -14,10 +14,22 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.driver import Notebook, Server
 
 BUNDLE = Path(__file__).parents[2] / "ipygradwatch" / "labextension"
-BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
+BROWSERS = [
+    "chromium-headless-shell",  # Chromium without its own windows and menus, which is quicker
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
+]
 # The address bar's popup is a web page too, which would be loaded for each window.
 UNUSED_FEATURES = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI"
 BROWSER_FLAGS = ["--disable-gpu", f"--disable-features={UNUSED_FEATURES}"]
+# Playwright waits for a toast to stand still, and each frame is drawn without a GPU. Animations
+# keep some length, since a toast closes when its own has ended.
+NO_ANIMATION = """
+const sheet = new CSSStyleSheet();
+sheet.replaceSync(`
+    .Toastify--animate { animation-duration: 50ms !important; }
+    * { animation-timing-function: step-end !important; transition-duration: 0s !important; }
+`);
+document.adoptedStyleSheets.push(sheet);"""
 PATIENCE = 90  # seconds; only a failing test ever waits this long
 
 
@@ -51,6 +63,9 @@ def server(tmp_path_factory, python_with_torch):
     settings.mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
+    (home / "config/labconfig").mkdir()
+    # Or each page that loads would start Node, to ask if JupyterLab should be built again.
+    (home / "config/labconfig/page_config.json").write_text('{"buildCheck": false}')
     command = [
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
         *("--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={root}"),
@@ -88,6 +103,7 @@ def page(browser):
     """One page for all the tests, since JupyterLab takes seconds to load."""
     context = browser.new_context()
     context.set_default_timeout(PATIENCE * 1000)
+    context.add_init_script(NO_ANIMATION)
     yield context.new_page()
     context.close()
 

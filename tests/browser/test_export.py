@@ -39,3 +39,4 @@ def test_the_default_export_shows_each_panel_with_its_picture(notebook):
         "images => images.map(image => image.naturalWidth)"
     )
     assert [width > 100 for width in widths] == [True, True]
+    export.close()

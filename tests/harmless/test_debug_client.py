@@ -56,6 +56,8 @@ def lab(tmp_path_factory):
     try:
         lab = Lab(client)
         lab.run("%load_ext gradwatch\nimport torch\nw = torch.ones(3, requires_grad=True)")
+        # The debugger is slow to take in each new file, so spare it imports and long tracebacks.
+        lab.run(f"%xmode Minimal\n{MISTAKE}")
         lab.debug("initialize", **CLIENT)
         lab.debug("attach")
         lab.debug("configurationDone")

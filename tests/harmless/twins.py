@@ -67,7 +67,8 @@ def bits(thing):
         .flatten()
         .clone(memory_format=torch.contiguous_format)
     )
-    return *facts, dense.view(torch.uint8).tolist(), bits(thing.grad if thing.is_leaf else None)
+    data = dense.view(torch.uint8).cpu().numpy().tobytes()
+    return *facts, data, bits(thing.grad if thing.is_leaf else None)
 
 
 def observe(folder, cells, policy=None):
