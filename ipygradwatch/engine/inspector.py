@@ -162,8 +162,8 @@ class Inspector:
     def _follow_training(self) -> None:
         """Start new monitors once another cell trains. Until then, `check` reads the old ones."""
         if self._checked_cell is not self.sampler.training:
-            self._checked_cell = self.sampler.training
             self._start_monitors()
+            self._checked_cell = self.sampler.training  # last, since Ctrl+C may come in between
 
     def _start_monitors(self) -> None:
         self.said: list[tuple[Severity, ast.AST | None, str]] = []  # its warnings and hints

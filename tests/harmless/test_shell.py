@@ -14,6 +14,7 @@ import torch._dynamo
 from torch.optim import optimizer as optimizers
 
 import ipygradwatch
+from ipygradwatch.analysis.fact import Monitor
 from ipygradwatch.record import torch_internals
 from tests.harmless.twins import MODEL, RESTLESS
 from tests.notebook import PRELUDE, Notebook
@@ -105,6 +106,24 @@ def test_an_interrupt_in_any_of_our_functions(notebook):
         assert torch_internals.modes() == []
     assert len(tried) > 50
     assert_still_finds_a_mistake(notebook)
+
+
+def test_training_goes_on_after_an_interrupt_while_the_monitors_start(notebook):
+    def interrupt(frame, event, argument):
+        if frame.f_code is Monitor.__init__.__code__:
+            raise KeyboardInterrupt
+
+    notebook.shell.push({"interrupt": interrupt, "sys": sys})
+    cell = """
+try:
+    sys.settrace(interrupt)
+    train()
+except KeyboardInterrupt:
+    resumed = train()
+"""
+    assert notebook.run(MODEL, cell) is None
+    assert notebook["resumed"]
+    assert (notebook.reports, notebook.faults) == ([], [])
 
 
 def test_a_timeout_is_not_taken_for_a_fault_of_ours(notebook):
