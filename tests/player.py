@@ -170,8 +170,10 @@ def check_case(case):
 
 
 def check_correct(outcome):
-    if outcome.error or outcome.values is None:
-        yield Remark("bad case", f"the correct code gives {outcome.error or 'nothing to compare'}")
+    if outcome.error:
+        yield Remark("bad case", f"the correct code gives {outcome.error}")
+    elif outcome.values is None:
+        yield Remark("bad case", "the header's `compare` is missing, or gives no tensors")
     for kind, said in (("false alarm", outcome.findings), ("hinted", outcome.hints)):
         if said:
             yield Remark(kind, f"{said[0]['rule']}: {said[0]['title']}")

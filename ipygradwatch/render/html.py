@@ -1,4 +1,4 @@
-"""A report as HTML that needs no extension, no script and no trust."""
+"""A report as HTML that needs no extension and no script, so an untrusted notebook shows it too."""
 
 from __future__ import annotations
 
@@ -11,12 +11,18 @@ from . import learning, words
 from .html_cards import CardBuilder
 
 
-def to_html(report: Report, *, pictures_follow: bool = False, folds: bool = True) -> str:
-    """Render a report for a notebook, with its pictures unless they follow as displays."""
+def to_html(report: Report, *, pictures_follow: bool = False, all_layers: bool = False) -> str:
+    """Render a report for a notebook, with its pictures unless they follow as displays.
+
+    Without `all_layers`, a long table of layers is shortened.
+    """
     builder = CardBuilder(pictures_follow=pictures_follow)
     template = _environment().get_template("report.html.jinja")
     cards, hints = builder.cards(report), builder.hints(report)
-    return template.render(cards=cards, hints=hints, learning=report.learning, folds=folds).strip()
+    html = template.render(
+        cards=cards, hints=hints, learning=report.learning, all_layers=all_layers
+    )
+    return html.strip()
 
 
 def to_page(report: Report, title: str) -> str:
@@ -25,7 +31,12 @@ def to_page(report: Report, title: str) -> str:
     template = _environment().get_template("page.html.jinja")
     cards, hints = builder.cards(report), builder.hints(report)
     return template.render(
-        title=title, cards=cards, hints=hints, learning=report.learning, folds=True, is_page=True
+        title=title,
+        cards=cards,
+        hints=hints,
+        learning=report.learning,
+        all_layers=False,
+        is_page=True,
     )
 
 

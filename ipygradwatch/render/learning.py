@@ -76,7 +76,7 @@ def bar_lengths(row: LayerRow, rows: Sequence[LayerRow]) -> tuple[float, float, 
     )
 
 
-def folded(rows: Sequence[LayerRow]) -> list[LayerRow]:
+def shortened(rows: Sequence[LayerRow]) -> list[LayerRow]:
     """Join layers into their modules, and then neighbours, until the table is short.
 
     A stuck layer is never joined with one that is not.
@@ -183,7 +183,7 @@ class Plot:
         )
 
 
-def learning_text(learning: Learning, *, folds: bool = True, width: int | None = None) -> str:
+def learning_text(learning: Learning, *, all_layers: bool = False, width: int | None = None) -> str:
     """Write the verdict as plain text, which can be pasted into a question."""
     width = width or columns.terminal_width()
 
@@ -204,7 +204,7 @@ def learning_text(learning: Learning, *, folds: bool = True, width: int | None =
     blocks = [
         wrapped([headline(learning), *learning.causes]),
         losses,
-        _table(folded(learning.layers) if folds else learning.layers),
+        _table(learning.layers if all_layers else shortened(learning.layers)),
         [columns.printable(note) for note in learning.notes],
         ruled_out if learning.ruled_out else [],
         wrapped([legend(learning)]),

@@ -45,4 +45,5 @@ class Scene:
     marks: list[Mark] = field(default_factory=list)
     # Values that left torch and came back: for an op, or a value with no op, the ops they left by.
     detours: dict[Op | Value, list[Op]] = field(default_factory=dict)
-    shows: Property | None = None  # follow this from the inputs on, in place of the gradient
+    # Draw how the shape, dtype or device changes from the inputs on. None draws the gradient.
+    shows: Property | None = None

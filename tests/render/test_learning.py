@@ -3,7 +3,7 @@
 import pytest
 
 from ipygradwatch.render.html import to_html
-from ipygradwatch.render.learning import MAX_ROWS, Plot, folded
+from ipygradwatch.render.learning import MAX_ROWS, Plot, shortened
 from ipygradwatch.report import LayerRow, Learning, LossCurve, Report
 
 
@@ -18,7 +18,7 @@ def curve(points):
 @pytest.mark.parametrize("pattern", ["net[{}]", "net.blocks[{}].attention.query", "w{}"])
 def test_folding_keeps_every_layer_and_hides_no_stuck_one(pattern):
     rows = [row(pattern.format(n), "stuck" if n == 77 else "updated") for n in range(300)]
-    short = folded(rows)
+    short = shortened(rows)
     assert 4 < len(short) <= MAX_ROWS + 1
     assert [each.name for each in short if each.state == "stuck"] == [pattern.format(77)]
     assert sum(each.gradient**2 for each in short) == pytest.approx(300)
@@ -26,7 +26,9 @@ def test_folding_keeps_every_layer_and_hides_no_stuck_one(pattern):
 
 def test_layers_fold_into_their_blocks():
     rows = [row(f"net.blocks[{n}].{part}") for n in range(6) for part in "abcd"]
-    assert [each.name for each in folded(rows)] == [f"net.blocks[{n}] (4 layers)" for n in range(6)]
+    assert [each.name for each in shortened(rows)] == [
+        f"net.blocks[{n}] (4 layers)" for n in range(6)
+    ]
 
 
 def test_a_tiny_change_is_drawn_level_and_a_nan_is_marked():

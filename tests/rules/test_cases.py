@@ -148,8 +148,9 @@ def differ_clearly(one, other):
 def test_each_rule_has_two_faults_and_a_look_alike(rule):
     cases = [case for case in CASES if case.folder == rule]
     faults = [case for case in cases if not case.is_healthy]
-    assert any(itertools.starmap(differ_clearly, itertools.combinations(faults, 2)))
-    assert any(case.is_healthy for case in cases)
+    pairs = itertools.combinations(faults, 2)
+    assert any(itertools.starmap(differ_clearly, pairs)), "no two faults differ in half their lines"
+    assert any(case.is_healthy for case in cases), "there is no healthy case"
 
 
 def test_each_fault_is_in_the_folder_of_a_rule():

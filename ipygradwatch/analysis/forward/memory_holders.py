@@ -49,7 +49,10 @@ class Holder:
 
 
 def find_holders(namespaces: Iterable[Mapping[str, Any]], unnamed: list[Tensor]) -> list[Holder]:
-    """Group the tensors that some variables lead to, on any device. Their sizes are still 0."""
+    """Group the tensors that some variables lead to, on any device.
+
+    `unnamed` are the tensors of a library's running functions. No `nbytes` is counted yet.
+    """
     holders: dict[tuple[str, Use], Holder] = {}
     found = [*_walk(namespaces), *(("", Use.TENSORS, tensor) for tensor in unnamed)]
     distinct = {(name, id(tensor)): (name, use, tensor) for name, use, tensor in found}

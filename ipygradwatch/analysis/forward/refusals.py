@@ -53,7 +53,7 @@ class Refusal:
 
     @property
     def recorded(self) -> list[Value]:
-        """The refused value if its history is known, or else those that may have had its place."""
+        """The refused value if its history is known, or else its likely match in recorded steps."""
         if self.value.op is not None:
             return [self.value]
         if self.op is not None:

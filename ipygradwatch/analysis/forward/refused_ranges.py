@@ -1,4 +1,4 @@
-"""Explain a call that takes probabilities, and has refused finite numbers that are none."""
+"""Explain a call that takes probabilities, and was given finite numbers outside 0 to 1."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class NotProbabilities(Fact):
     """A prediction lies outside 0 to 1."""
 
     refusal: Refusal
-    given: Value | None  # its record, or that of its like in a recorded step
+    given: Value | None  # the refused tensor, or the same argument in a step that was recorded
     producer: Op | None  # the last op that computed its numbers
     squash: Op | None  # an earlier op that did give probabilities, with no layer after it
 

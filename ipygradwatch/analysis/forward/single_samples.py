@@ -23,8 +23,8 @@ from .mismatches import (
 class OneSampleInBatchNorm(ForwardFact):
     """Batch normalization in training mode gets a single sample."""
 
-    evaluation: ast.Call | None  # the call of the model, if no training follows it
-    loader: ast.Call | None
+    evaluation_call: ast.Call | None  # the call of the model, if no training follows it
+    loader_call: ast.Call | None  # it built the `DataLoader` of the loop around the error
 
 
 class SqueezedBatch(ForwardFact):

@@ -80,14 +80,14 @@ def _bundles(shell: Any, report: Report) -> list[Bundle]:
     return [to_bundle(report, colour=wants_colour(sys.stdout))]
 
 
-def publish_learning(shell: Any, learning: Learning, *, folds: bool) -> None:
+def publish_learning(shell: Any, learning: Learning, *, all_layers: bool) -> None:
     """Display the verdict on training: a panel in a notebook, and text anywhere else."""
     from ...render.html import to_html
     from ...render.learning import learning_text
 
-    text = learning_text(learning, folds=folds)
+    text = learning_text(learning, all_layers=all_layers)
     if hasattr(shell, "kernel"):
-        html = to_html(Report(learning=learning), folds=folds)
+        html = to_html(Report(learning=learning), all_layers=all_layers)
         _display(shell, {"text/html": html, "text/plain": text})
     else:
         say(text)

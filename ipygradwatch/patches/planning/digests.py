@@ -88,7 +88,10 @@ def _tensor_checksum(tensor: torch.Tensor) -> int | None:
 
 
 def of_array(array: Any, *, may_read: bool) -> Digest:
-    """Digest a NumPy array. A file that is mapped read-only cannot change, and is not read."""
+    """Digest a NumPy array. Without `may_read`, only its shape and identity are noted.
+
+    A file that is mapped read-only cannot change, and is not read either.
+    """
     numpy = sys.modules["numpy"]
     is_mapped = issubclass(type(array), numpy.memmap)
     plain = numpy.ndarray.view(array, numpy.ndarray)

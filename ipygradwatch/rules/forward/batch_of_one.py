@@ -28,7 +28,7 @@ class BatchOfOne(ForwardRule):
 
     @explains
     def for_batch_norm(self, fact: OneSampleInBatchNorm) -> Diagnosis:
-        call, model_call = fact.call, fact.evaluation
+        call, model_call = fact.call, fact.evaluation_call
         diagnosis = Diagnosis(
             self.say("{layer} gets a batch of one sample", layer=self.failed(call)),
             "In training mode it needs several samples, to measure how they vary.",
@@ -42,9 +42,9 @@ class BatchOfOne(ForwardRule):
             note = "assumes that this is an evaluation; call `train()` before you train again"
             diagnosis.move_cause(model_call, "the model is still in training mode")
             diagnosis.fixes = [Fix("Switch to eval mode", changes, note)]
-        elif fact.loader:
-            diagnosis.move_cause(fact.loader, "this gives a batch of one")
-            diagnosis.fixes = [drop_last(fact.loader)] if call.earlier else []
+        elif fact.loader_call:
+            diagnosis.move_cause(fact.loader_call, "this gives a batch of one")
+            diagnosis.fixes = [drop_last(fact.loader_call)] if call.earlier else []
         return diagnosis
 
     @explains
