@@ -298,6 +298,7 @@ class OptimizerRecord:
     steps: int = 0
     scheduled: Call | None = None  # where a scheduler last set `lr`, or was built
     stepped_at: int = 0  # the tape's clock at its latest step that was noted
+    returned_at: int = 0  # likewise, for the latest such step that ran to its end
     parameter_hash: int = 0  # of the ids of its parameters, at its first step
     loses_state: bool = False  # it keeps momentum or the like, and began with none
 

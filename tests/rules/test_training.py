@@ -27,6 +27,26 @@ def test_graphs_that_pile_up_are_found_in_a_model_that_is_sampled(notebook, line
     assert notebook.finding["title"] == f"`{holder}` keeps 10 graphs alive"
 
 
+ONE_STEP = "opt.zero_grad()\nnet(torch.tensor([1])).sum().backward()\nopt.step()"
+STOPS = "def stop(*_):\n    raise KeyboardInterrupt\nopt.register_step_pre_hook(stop)"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "error"),
+    [
+        (["net.sparse = True"], RuntimeError),
+        ([ONE_STEP, "net.sparse = True"], RuntimeError),
+        ([STOPS], KeyboardInterrupt),
+    ],
+    ids=["refused", "refused after a cell that trained", "interrupted"],
+)
+def test_a_step_that_raises_is_not_taken_for_a_small_one(notebook, earlier, error):
+    notebook.run("net = nn.Embedding(4, 3)\nopt = torch.optim.Adam(net.parameters())", *earlier)
+    assert isinstance(notebook.run(ONE_STEP), error)
+    assert notebook.reports == []
+    assert "rounding" not in notebook.watcher.learning().text
+
+
 def test_a_cell_that_only_evaluates_is_told_each_time_it_runs(notebook):
     notebook.run("class Net(nn.Module):\n    forward = lambda self, x: F.dropout(x + 1)")
     for _ in range(2):

@@ -158,11 +158,13 @@ class ParamStatusTable:
             )
         step_had_nothing = stats.last is not None and not progress.had_nonzero_lr
         is_gone = has_moved is None and self.run.tape.tensor(leaf) is None
+        has_returned = stats.record.returned_at > self.training.started
         may_be_restored = leaf.written is not None and leaf.written.index > self.training.first_step
         return _first_match(
             (has_moved, ParamStatus.LEARNING),
             (step_had_nothing and progress.grad_was_stepped, ParamStatus.ZERO_LR),
             (step_had_nothing, ParamStatus.CLEARED),
+            (not has_returned, ParamStatus.UNKNOWN),  # an error or Ctrl+C has stopped each step
             (is_gone and stats.moved_nothing, ParamStatus.ROUNDED_AWAY),
             (has_moved is None, ParamStatus.UNKNOWN),
             (stats.last is None, ParamStatus.UNKNOWN),  # none of its steps was checked

@@ -131,6 +131,8 @@ class OptimizerHooks:
             self._recorder.resume("step")
         if call is not None:  # its passes have run inside it
             self._note_step(args[0], call)
+        if record := self._tape.optimizers.get(args[0]):
+            record.returned_at = record.stepped_at
         self._lift_end_hook_if_idle()
 
     def _lift_end_hook_if_idle(self) -> None:
