@@ -31,6 +31,7 @@ class ChangedTensor:
     numel: int
     version: int
     saved_version: int
+    has_grad_fn: bool = field(compare=False)
     storage: int | None = field(default=None, compare=False)  # torch 2.6 does not show it
     is_result: bool | None = field(default=None, compare=False)  # of the op that saved it
 
@@ -41,13 +42,15 @@ class ChangedTensor:
             return None
         sizes, version, saved_version = found.groups()
         numel = math.prod(int(size) for size in sizes.split(",") if size.strip())
-        return cls(numel, int(version), int(saved_version))
+        return cls(numel, int(version), int(saved_version), "which is output" in error)
 
     def may_be(self, value: Value, saver: Op) -> bool:
         """Whether this input or result of the op fits all that is known."""
         if self.storage is not None:
             return value.storage == self.storage
         if self.is_result not in (None, value.op is saver):
+            return False
+        if value.tracked and value.leaf is None and not self.has_grad_fn:
             return False
         # A leaf has one record for all its versions.
         return value.leaf is not None or value.version == self.saved_version
