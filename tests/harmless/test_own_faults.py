@@ -7,7 +7,7 @@ import pytest
 from ipygradwatch.record.guard import Guard
 from tests.harmless.twins import MODEL, bits
 from tests.notebook import Notebook
-from tests.setups.ranks import needs_loopback
+from tests.setups.ranks import CAN_FULLY_SHARD, needs_loopback
 
 CELL = "result = train(3)\nwith torch.no_grad():\n    loss = net(x).sum()\nloss.backward()"
 
@@ -130,6 +130,8 @@ def failing_after(hook):
     "distributed", [False, pytest.param(True, marks=needs_loopback)], ids=["plain", "distributed"]
 )
 def test_each_hook_raises_in_turn(tmp_path, monkeypatch, sabotage, distributed):
+    if distributed and not CAN_FULLY_SHARD:
+        pytest.skip("this torch cannot run `fully_shard` on the CPU")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     hooks, wrap, cell = [], Guard.wrap, DISTRIBUTED_HOOKS if distributed else EVERY_HOOK
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 import torch.distributed as dist
 from IPython.utils.capture import capture_output
 
@@ -16,6 +17,7 @@ from tests.notebook import Notebook
 needs_loopback = pytest.mark.skipif(
     sys.platform != "linux", reason="it names Linux's loopback interface"
 )
+CAN_FULLY_SHARD = torch.__version__ >= "2.7"  # in torch 2.6 it does not run on the CPU
 
 
 def on_two_ranks(notebooks, folder, python):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.setups.ranks import assert_undisturbed, needs_loopback, on_two_ranks
+from tests.setups.ranks import CAN_FULLY_SHARD, assert_undisturbed, needs_loopback, on_two_ranks
 
 pytestmark = needs_loopback
 
@@ -63,6 +63,7 @@ PAIRS = list(itertools.product(WAYS, LOOPS))
 LOOPS["frozen"] = (None, "net = Net()", "net = Net()\nnet.b.weight.requires_grad_(False)")
 LOOPS["numpy"] = ("numpy-round-trip", "self.b(h)", "torch.from_numpy(self.b(h).detach().numpy())")
 PAIRS += itertools.product(["fully_shard", "use_orig_params"], ["frozen", "numpy"])
+PAIRS = [(way, loop) for way, loop in PAIRS if CAN_FULLY_SHARD or way != "fully_shard"]
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""A package, so that another one named `tests` among those installed cannot take its place."""
