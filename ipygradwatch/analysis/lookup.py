@@ -19,7 +19,7 @@ from ..source.bindings import definition, imported_as, names, parameters
 from ..source.document import Source
 from ..source.editing import edits
 from ..tape.kinds import Kind
-from ..tape.records import Op, OptimizerRecord, Value
+from ..tape.records import Op, OptimizerRecord
 from .live_state import LiveState
 
 _TORCH_MODULES = ("torch", "torch.autograd", "torch.nn.functional")
@@ -218,23 +218,6 @@ class Lookup:
         """Whether the user wrote `x.op()` rather than `torch.op(x)`."""
         return op.kind is not Kind.WRAP and self.owner(op.own_node) is not None
 
-    def argument(self, op: Op, value: Value) -> ast.expr | None:
-        """The expression that gave an op one of its inputs, where that can be told."""
-        operands, tensor = _operands(op.node), self._run.tape.tensor(value)
-        named = _tensors_by_keyword(op)
-        for operand in (*operands, *named):
-            if value.node is operand or (tensor is not None and self.resolve(operand) is tensor):
-                return operand
-        if isinstance(op.node, ast.Call) and not self.is_method(op):
-            operands = list(op.node.args)
-        operands = [
-            operand for operand in (*operands, *named) if not isinstance(operand, ast.Constant)
-        ]
-        given = [v for v in op.inputs if not (op.call.entry and v.leaf and v.leaf.is_parameter)]
-        if op.name.startswith("__r") or value not in given or len(operands) < len(given):
-            return operands[0] if len(operands) == 1 else None
-        return operands[given.index(value)]
-
 
 def _own_name(thing: Any) -> str:
     """The public name of a function or class, such as "torch.tensor". Empty for other things."""
@@ -255,25 +238,3 @@ def _own_name(thing: Any) -> str:
         return ""
     public = [part for part in module.split(".") if not part.startswith("_")]
     return name if module == "builtins" else ".".join([*public, name])
-
-
-def _tensors_by_keyword(op: Op) -> list[ast.expr]:
-    """The keyword arguments that may be tensors, in the order that the op took them."""
-    keywords = op.node.keywords if isinstance(op.node, ast.Call) else []
-    small, order = op.arguments if keywords else {}, op.parameters or ()
-    keywords = [k for k in keywords if k.arg and k.arg not in small]
-    keywords.sort(key=lambda k: order.index(k.arg) if k.arg in order else len(order))
-    return [keyword.value for keyword in keywords]
-
-
-def _operands(node: ast.AST | None) -> list[ast.expr]:
-    """The expressions that an operator, a call or an index acts on, in order."""
-    if isinstance(node, ast.BinOp):
-        return [node.left, node.right]
-    if isinstance(node, ast.Compare):
-        return [node.left, *node.comparators]
-    if isinstance(node, ast.AugAssign):
-        return [node.target, node.value]
-    if isinstance(node, ast.Call):
-        return [*filter(None, [syntax.receiver(node)]), *node.args]
-    return [node.value] if isinstance(node, (ast.Attribute, ast.Subscript)) else []

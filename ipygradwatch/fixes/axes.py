@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
+from ..analysis.arguments import given_as
 from ..analysis.forward.branches import missing_output_padding
 from ..analysis.forward.failed_call import FailedCall
 from ..analysis.forward.moves import Move, Moves, Shape
-from ..analysis.forward.operands import given_as
 from ..analysis.forward.origins import Origin
 from ..analysis.forward.size_arguments import layer_call
 from ..analysis.forward.size_origins import SizeOrigin

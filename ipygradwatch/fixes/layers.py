@@ -6,6 +6,7 @@ import ast
 
 from torch import nn
 
+from ..analysis.arguments import given_as
 from ..analysis.run import Run
 from ..record import torch_internals
 from ..source import syntax
@@ -63,16 +64,16 @@ def _parameter_nodes_near(run: Run, op: Op, layer: nn.Module) -> list[ast.AST]:
 
 
 def operand(run: Run, op: Op, value: Value) -> ast.expr | None:
-    """The expression that gives this input to the op, or to a library function around it."""
+    """The expression to edit in order to change this input of the op.
+
+    None for a whole model's argument, and for one that may not be this very tensor.
+    """
+    given = given_as(run, op, value)
     if op.own_node or op.direct_call:
-        return run.code.argument(op, value)
+        return given
     tensor = run.tape.tensor(value)
-    given = (
-        syntax.operands(op.node)
-        if tensor is not None and op.call.entry is not torch_internals.MODULE_CALL
-        else []
-    )
-    return next((node for node in given if run.code.resolve(node) is tensor), None)
+    is_certain = tensor is not None and run.code.resolve(given) is tensor
+    return given if is_certain and op.call.entry is not torch_internals.MODULE_CALL else None
 
 
 def remove(run: Run, op: Op) -> Changes:

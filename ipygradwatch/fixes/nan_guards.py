@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from ..analysis.arguments import given_as
 from ..analysis.run import Run
 from ..record.live.measure import bounds, has_nan, is_non_finite
 from ..source import syntax
@@ -33,7 +34,7 @@ def guard_for(run: Run, op: Op, culprit: Value | None, lineage: Sequence[Value] 
     name, call = plain_name(op.name), op.own_node
     if culprit is None or call is None:
         return Fix("", [], "")
-    argument = run.code.argument(op, culprit)
+    argument = given_as(run, op, culprit)
     if argument is not None:
         fix = _guard_input(run, op, culprit, argument, lineage)
         if fix is not None:
@@ -109,7 +110,7 @@ def _outside_branch(run: Run, op: Op, argument: ast.expr, lineage: Sequence[Valu
         if not is_visible or has_nan(value):
             return []
         after = set(history.descendants(made, lineage))
-        branch = run.code.argument(value.op, next(v for v in value.op.inputs if v in after))
+        branch = given_as(run, value.op, next(v for v in value.op.inputs if v in after))
         is_true_branch = branch is where.args[1] or syntax.contains(where.args[1], argument)
         harmless = "0.0" if plain_name(op.name) in ("acos", "asin", "atanh") else "1.0"
         opening = f"{syntax.text(where.func)}({syntax.text(condition)}, "

@@ -6,6 +6,7 @@ import ast
 
 import torch
 
+from ..analysis.arguments import given_as
 from ..analysis.run import Run
 from ..source import syntax
 from ..source.editing import edits
@@ -112,7 +113,7 @@ def _copy_argument(run: Run, write: Op) -> Changes:
     is_the_layer = (
         write.module and len(write.inputs) == 1 and write.inputs[0].site is not write.site
     )
-    argument = run.code.argument(write, write.inputs[0]) if write.own_node or is_the_layer else None
+    argument = given_as(run, write, write.inputs[0]) if write.own_node or is_the_layer else None
     return edits.append(argument, ".clone()") if argument else []
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
+from ..analysis.arguments import given_as
 from ..analysis.data.batches import Batch, Comparison, Input, before_views
-from ..analysis.forward.operands import given_as
 from ..analysis.forward.origins import Origin, follow, same_numbers
 from ..analysis.forward.source_walk import binding_of
 from ..fixes.layers import operand
@@ -43,7 +43,7 @@ class DataRule(Rule):
     def input_node(self, given: Input) -> ast.expr | None:
         """Return the expression that gives an input to the model, where that can be told."""
         if given.node is given.layer.own_node:
-            return self.run.code.argument(given.layer, given.value)
+            return given_as(self.run, given.layer, given.value)
         is_simple = isinstance(given.node, ast.Call) and not given.node.keywords
         arguments = getattr(given.node, "args", [])
         return arguments[0] if is_simple and len(arguments) == 1 else None

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..analysis.arguments import given_as
 from ..analysis.data.batches import before_views
 from ..analysis.forward.failed_call import FailedCall
-from ..analysis.forward.operands import given_as
 from ..analysis.forward.size_arguments import layer_call
 from ..analysis.forward.size_origins import DecidedBy, SizeOrigin
 from ..source import syntax

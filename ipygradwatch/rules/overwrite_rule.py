@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from ..analysis.arguments import given_as
 from ..analysis.backward.in_place_writes import SavedTensorOverwritten, SavedTensorWrite
 from ..fixes.fix import Fix
 from ..source import syntax
@@ -45,5 +46,5 @@ class OverwriteRule(Rule):
         has_name = self.run.reference(value) or syntax.assigned_to(value.node)
         if has_name or value.site is saver.site:
             return value
-        read = self.run.code.argument(saver, value)
+        read = given_as(self.run, saver, value)
         return read if isinstance(read, (ast.Name, ast.Attribute)) else value

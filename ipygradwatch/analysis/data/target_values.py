@@ -12,6 +12,7 @@ from ...tape import history
 from ...tape.kinds import plain_name
 from ...tape.records import Backward, Value
 from ...tape.view_ops import VIEW_OPS
+from ..arguments import given_as
 from ..fact import Facts
 from ..learning.trend import LossTrend
 from ..registry import monitor
@@ -121,7 +122,7 @@ class OneClassMonitor(DataMonitor):
         It may still be in its variable, or at the end of the array that all labels come from.
         """
         size, found = loss.target.shape[0], []
-        last = self.run.code.resolve(self.run.code.argument(loss.op, loss.target))
+        last = self.run.code.resolve(given_as(self.run, loss.op, loss.target))
         if is_array(last) and math.prod(last.shape) >= _MIN_LABELS:
             found.append(_only_element(as_tensor(last)))
         for labels in self._label_arrays(loss):

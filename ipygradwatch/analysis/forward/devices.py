@@ -15,13 +15,13 @@ from ...source.sites import Site
 from ...tape import history
 from ...tape.kinds import Kind
 from ...tape.records import Op, Value
+from ..arguments import given_as
 from ..fact import Fact
 from ..failure import Failure
 from ..registry import finder
 from ..run import Run
 from .failed_call import FailedCall, ForwardFact, failed_call
 from .mismatches import Device
-from .operands import given_as
 
 
 class DeviceFact(ForwardFact):

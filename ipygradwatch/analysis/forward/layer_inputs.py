@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...tape import history
 from ...tape.records import Value
+from ..arguments import given_as
 from ..fact import Fact
 from ..failure import Failure
 from ..registry import finder
@@ -12,7 +13,6 @@ from .failed_call import FailedCall, ForwardFact, failed_call
 from .mismatches import LayerInput, SmallerThanKernel, TooFewAxes
 from .model_inputs import MisarrangedInput, UnfitInput, find_changed_input
 from .moves import Move, Moves, first_fit
-from .operands import given_as
 from .origins import Origin, shape_origin
 from .size_origins import DecidedBy, size_origin
 

@@ -22,6 +22,7 @@ from ...source.sites import Site
 from ...tape import history
 from ...tape.kinds import plain_name
 from ...tape.records import Call, Op, Value
+from ..arguments import given_as
 from ..backward.kept_graphs import KeptGraphs
 from ..fact import Fact
 from ..failure import Failure
@@ -147,7 +148,7 @@ def _operands(run: Run, failure: Failure) -> list[Operand]:
         op = failure.op
         values = [v for v in op.inputs if not (v.leaf and v.leaf.is_parameter)]
         is_direct = op.own_node or op.direct_call
-        return [Operand(v, run.code.argument(op, v) if is_direct else None) for v in values]
+        return [Operand(v, given_as(run, op, v) if is_direct else None) for v in values]
     if failure.in_autograd or not isinstance(failure.node, (ast.BinOp, ast.Call)):
         return []
     given = [(node, run.code.resolve(node)) for node in syntax.operands(failure.node)]

@@ -17,10 +17,10 @@ from ...tape import history
 from ...tape.kinds import Kind, plain_name
 from ...tape.records import Value
 from ...tape.view_ops import VIEW_OPS, Effect, with_effect
+from ..arguments import given_as
 from ..data.arrays import is_array
 from ..run import Run
 from .failed_call import FailedCall
-from .operands import given_as
 from .source_walk import Place, live_value, walk_back
 
 Keeps = Callable[[Value, Value], bool]  # whether an op's input already had what its result has

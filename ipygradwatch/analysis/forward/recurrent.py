@@ -7,13 +7,13 @@ from typing import Any
 
 from ...tape.kinds import plain_name
 from ...tape.records import Op, Value
+from ..arguments import given_as
 from ..fact import Fact
 from ..failure import Failure
 from ..registry import finder
 from ..run import Run
 from .failed_call import ForwardFact, failed_call
 from .mismatches import HiddenState, TargetShape
-from .operands import given_as
 from .size_arguments import SizeArgument, shape_arguments
 from .size_origins import DecidedBy, parameter_of, size_origin
 

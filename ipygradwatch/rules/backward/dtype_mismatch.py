@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from ...analysis.arguments import given_as
 from ...analysis.backward.errors import MixedDtypes
 from ...fixes.casts import cast_suffix
 from ...fixes.fix import Fix
@@ -23,7 +24,7 @@ class DtypeMismatch(Rule):
 
     @explains
     def explain(self, fact: MixedDtypes) -> Diagnosis:
-        argument, dtype = self.run.code.argument(fact.op, fact.other), fact.tracked.dtype
+        argument, dtype = given_as(self.run, fact.op, fact.other), fact.tracked.dtype
         cast = cast_suffix(dtype)
         found, wanted = dtype_name(fact.other.dtype), dtype_name(dtype)
         changes = edits.append(argument, cast) if argument else []

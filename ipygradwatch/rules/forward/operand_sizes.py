@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import ast
 
+from ...analysis.arguments import given_as
 from ...analysis.forward import branches
 from ...analysis.forward import operand_sizes as facts
 from ...analysis.forward.failed_call import FailedCall
 from ...analysis.forward.mismatches import SizesDiffer
-from ...analysis.forward.operands import given_as
 from ...analysis.forward.size_arguments import layer_call, option_argument
 from ...fixes.axes import batch_first, output_padding, set_argument
 from ...fixes.fix import Fix

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
+from ...analysis.arguments import given_as
 from ...analysis.forward import targets
-from ...analysis.forward.operands import given_as
 from ...fixes.axes import output_padding, squeeze_arguments
 from ...fixes.fix import Fix
 from ...fixes.layers import chosen_at

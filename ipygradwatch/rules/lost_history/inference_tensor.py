@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from ...analysis.arguments import given_as
 from ...analysis.graph_cuts.evaluation import InferenceTensorUsed
 from ...analysis.graph_cuts.no_grad_blocks import find_no_grad_block
 from ...fixes.fix import Fix
@@ -29,7 +30,7 @@ class InferenceTensor(Rule):
         value, user = fact.value, fact.user
         block = find_no_grad_block(self.run, fact.producer.switch, value.site)
         used = next(v for v in user.inputs if v.storage == value.storage)
-        given = self.run.code.argument(user, used)
+        given = given_as(self.run, user, used)
         use_no_grad = Fix(
             "Use `no_grad` instead",
             as_no_grad(self.run, block),

@@ -4,6 +4,7 @@ import ast
 
 import torch
 
+from ...analysis.arguments import given_as
 from ...analysis.backward.freed_graphs import BackwardTwice, FreedSubgraph, ReusedGraph, ReuseReason
 from ...analysis.backward.nested_passes import FreedByNestedPass
 from ...analysis.failure import Failure
@@ -206,9 +207,7 @@ class GraphUsedTwice(Rule):
         is_one_tensor = isinstance(made, ast.expr) and not isinstance(
             syntax.assigned_to(made), ast.Tuple
         )
-        place = (
-            made if is_one_tensor and not is_shared_code else self.run.code.argument(user, value)
-        )
+        place = made if is_one_tensor and not is_shared_code else given_as(self.run, user, value)
         return edits.append(place, ".detach()") if place else []
 
     def _outdated(self, freed: FreedSubgraph, value: Value, user: Op | None) -> Diagnosis:
@@ -259,7 +258,7 @@ class GraphUsedTwice(Rule):
         own = [v for v in history.graph(freed.earlier.roots) if v not in freed.shared]
         for op in history.ops(own):
             for value in freed.shared.intersection(op.inputs):
-                return self._outermost_read(op, value) or self.run.code.argument(op, value)
+                return self._outermost_read(op, value) or given_as(self.run, op, value)
         return None
 
     def _outermost_read(self, op: Op, value: Value) -> ast.expr | None:

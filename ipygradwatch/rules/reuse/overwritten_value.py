@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 
+from ...analysis.arguments import given_as
 from ...analysis.backward.in_place_writes import SavedTensorOverwritten, SavedTensorWrite
 from ...fixes.fix import Fix
 from ...fixes.out_of_place import out_of_place
@@ -69,7 +70,7 @@ class OverwrittenValue(OverwriteRule):
             for given in call.args:
                 if ast.unparse(given) == ast.unparse(target.value):
                     return given
-        return self.run.code.argument(saver, value)
+        return given_as(self.run, saver, value)
 
 
 def _row_read(overwrite: SavedTensorWrite) -> ast.expr | None:
