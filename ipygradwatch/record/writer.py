@@ -299,6 +299,8 @@ class TapeWriter:
         if not known.requires_grad and (op := self._function_op(tensor)):
             return self._function_result(op, tensor)
         written = self.tape.writes.get(known.storage)
+        if written and written.op and known.op and written.op.index <= known.op.index:
+            written = None  # it may be to a freed tensor that had the same address
         if written and written.op and written.version == torch_internals.version(tensor):
             shares_history = written.tracked and tensor.requires_grad
             sources = (known, written) if shares_history or not written.tracked else (known,)

@@ -58,3 +58,15 @@ for _ in range(2):
 """
     notebook.run(cell)
     assert [step.learning_rates for step in notebook.tape.steps] == [(1, 0.25), (0.5, 0.125)]
+
+
+def test_an_unseen_write_is_not_taken_for_an_earlier_one_to_the_same_memory(notebook):
+    """The memory of a freed tensor is used again by chance. `.data` shares it on purpose."""
+    cell = """
+later = torch.zeros(3).add_(1).data
+with torch._C.DisableTorchFunction():
+    later.fill_(5)
+result = later * 2
+"""
+    notebook.run(cell)
+    assert notebook.tape.known(notebook["result"]).op.inputs[0].op is None
