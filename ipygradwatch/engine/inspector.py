@@ -103,6 +103,7 @@ class Inspector:
         with torch_internals.unobserved():
             # The other checks read values. That takes memory, and a device that still answers.
             if error and (run.is_out_of_memory or is_device_error(error)):
+                sampler.ops.stop_reading()
                 finders = [find_out_of_memory, find_index_out_of_range]
                 with _without_garbage_collection():
                     self._explain(Failure(error, run.sources, run.writer), finders)

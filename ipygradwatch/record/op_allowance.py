@@ -120,6 +120,10 @@ class OpAllowance:
         self._value_read_ops = self._policy.value_read_ops
         self._elements = self._elements_per_step
 
+    def stop_reading(self) -> None:
+        """Read no more values, until the limits are reset."""
+        self.reads_values = False
+
     def may_read(self, elements: float) -> bool:
         """Return whether so many more elements may be read, and count them if so."""
         elements = max(elements, _MIN_READ_COST)

@@ -45,6 +45,10 @@ for step in range(99):
     net(batches[0]).square().mean().backward()
     opt.step()
     torch._lazy.mark_step()  # or its graph grows without end"""
+UNSEEN = """with torch._C.DisableTorchFunction():
+    hidden = net[0](batches[0])
+budget(net[1], 1)
+net[1](hidden)"""
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,9 @@ class OpsOffTheCpu(TorchDispatchMode):
 
 @pytest.mark.usefixtures("lazy_device")
 @pytest.mark.parametrize(
-    "cell", [STORES, EVALUATES, TRAINS], ids=["list", "evaluation", "training"]
+    "cell",
+    [STORES, EVALUATES, TRAINS, UNSEEN],
+    ids=["list", "evaluation", "training", "unseen input"],
 )
 def test_the_report_runs_no_op_on_the_full_device(notebook, monkeypatch, cell):
     notebook.run(BUILD.format(device="lazy"), "on_cpu = torch.zeros(2**23)")

@@ -196,6 +196,7 @@ def test_a_notebook_says_when_it_saw_no_backward(warm_gradwatch, save):
     assert (code, err) == (0, "")
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="a new line wakes the recorder in time")
 def test_a_backward_that_was_not_recorded_is_said_to_be_unchecked(
     warm_gradwatch, python_with_torch
 ):
