@@ -11,17 +11,15 @@ from . import learning, words
 from .html_cards import CardBuilder
 
 
-def to_html(report: Report, *, pictures_follow: bool = False, all_layers: bool = False) -> str:
+def to_html(report: Report, *, pictures_follow: bool = False, lists_all: bool = False) -> str:
     """Render a report for a notebook, with its pictures unless they follow as displays.
 
-    Without `all_layers`, a long table of layers is shortened.
+    Without `lists_all`, a long table of layers is shortened.
     """
     builder = CardBuilder(pictures_follow=pictures_follow)
     template = _environment().get_template("report.html.jinja")
     cards, hints = builder.cards(report), builder.hints(report)
-    html = template.render(
-        cards=cards, hints=hints, learning=report.learning, all_layers=all_layers
-    )
+    html = template.render(cards=cards, hints=hints, learning=report.learning, lists_all=lists_all)
     return html.strip()
 
 
@@ -35,7 +33,7 @@ def to_page(report: Report, title: str) -> str:
         cards=cards,
         hints=hints,
         learning=report.learning,
-        all_layers=False,
+        lists_all=False,
         is_page=True,
     )
 

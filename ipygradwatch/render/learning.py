@@ -183,7 +183,7 @@ class Plot:
         )
 
 
-def learning_text(learning: Learning, *, all_layers: bool = False, width: int | None = None) -> str:
+def learning_text(learning: Learning, *, lists_all: bool = False, width: int | None = None) -> str:
     """Write the verdict as plain text, which can be pasted into a question."""
     width = width or columns.terminal_width()
 
@@ -204,7 +204,7 @@ def learning_text(learning: Learning, *, all_layers: bool = False, width: int | 
     blocks = [
         wrapped([headline(learning), *learning.causes]),
         losses,
-        _table(learning.layers if all_layers else shortened(learning.layers)),
+        _table(learning.layers if lists_all else shortened(learning.layers)),
         [columns.printable(note) for note in learning.notes],
         ruled_out if learning.ruled_out else [],
         wrapped([legend(learning)]),

@@ -80,14 +80,14 @@ def _bundles(shell: Any, report: Report) -> list[Bundle]:
     return [to_bundle(report, colour=wants_colour(sys.stdout))]
 
 
-def publish_learning(shell: Any, learning: Learning, *, all_layers: bool) -> None:
+def publish_learning(shell: Any, learning: Learning, *, lists_all: bool) -> None:
     """Display the verdict on training: a panel in a notebook, and text anywhere else."""
     from ...render.html import to_html
     from ...render.learning import learning_text
 
-    text = learning_text(learning, all_layers=all_layers)
+    text = learning_text(learning, lists_all=lists_all)
     if hasattr(shell, "kernel"):
-        html = to_html(Report(learning=learning), all_layers=all_layers)
+        html = to_html(Report(learning=learning), lists_all=lists_all)
         _display(shell, {"text/html": html, "text/plain": text})
     else:
         say(text)

@@ -107,7 +107,7 @@ class WatchMagics(Magics):
         if as_text:
             say(learning.text)
         else:
-            publish_learning(self.shell, learning, all_layers=lists_all)
+            publish_learning(self.shell, learning, lists_all=lists_all)
 
 
 def _rules() -> dict[str, type[Rule]]:
