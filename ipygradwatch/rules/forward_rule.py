@@ -11,12 +11,13 @@ from ..analysis.data.batches import before_views
 from ..analysis.forward.failed_call import FailedCall
 from ..analysis.forward.size_arguments import layer_call
 from ..analysis.forward.size_origins import DecidedBy, SizeOrigin
+from ..fixes.axes import batch_first
 from ..source import syntax
 from ..tape.kinds import plain_name
 from ..tape.records import Op, Value
 from ..tape.scene import Mark, Property, Role, Scene
-from ..wording import code
-from .base import Rule, Spot
+from ..wording import code, paragraph
+from .base import Diagnosis, Rule, Spot
 
 
 def shape(sizes: Sequence[int]) -> str:
@@ -74,3 +75,10 @@ class ForwardRule(Rule):
         if origin.value in call.lineage:
             note = self.say("the size {size} comes from here", size=origin.size)
         return node if isinstance(node, ast.expr) else None, note
+
+
+def blame_missing_batch_first(diagnosis: Diagnosis, layer: ast.Call, lead: str = "") -> None:
+    """Blame the call that built a layer without `batch_first`. `lead` opens the explanation."""
+    diagnosis.explanation = paragraph(lead, "The layer takes axis 1 of its input for the batch.")
+    diagnosis.move_cause(layer, "this has no `batch_first=True`")
+    diagnosis.fixes = [batch_first(layer)]

@@ -8,14 +8,14 @@ from ...analysis.forward import operand_sizes as facts
 from ...analysis.forward.failed_call import FailedCall
 from ...analysis.forward.mismatches import SizesDiffer
 from ...analysis.forward.size_arguments import layer_call, option_argument
-from ...fixes.axes import batch_first, output_padding, set_argument
+from ...fixes.axes import output_padding, set_argument
 from ...fixes.fix import Fix
 from ...fixes.sizes import read_other_axis, set_size
 from ...source import syntax
 from ...source.editing import edits
 from ...wording import code, paragraph, tr
 from ..base import Diagnosis, Spot, explains
-from ..forward_rule import ForwardRule, shape
+from ..forward_rule import ForwardRule, blame_missing_batch_first, shape
 from .wrong_layer_size import WrongLayerSize
 
 
@@ -173,10 +173,7 @@ class OperandSizes(ForwardRule):
             advice="A padding mask is batch by length. An attention mask is length by length.",
         )
         if needed.needs_batch_first and (built := layer_call(call.op)):
-            why = "The layer takes axis 1 of its input for the batch."
-            diagnosis.explanation = paragraph(diagnosis.explanation, why)
-            diagnosis.move_cause(built, "this has no `batch_first=True`")
-            diagnosis.fixes = [batch_first(built)]
+            blame_missing_batch_first(diagnosis, built, lead=diagnosis.explanation)
         return diagnosis
 
     def _diagnosis(

@@ -4,14 +4,13 @@ import ast
 
 from ...analysis.forward.recurrent import UnreducedAxis, WrongHiddenState
 from ...analysis.forward.size_arguments import layer_call
-from ...fixes.axes import batch_first
 from ...fixes.fix import Fix
 from ...fixes.sizes import read_other_axis, resize
 from ...source import syntax
 from ...source.editing import edits
 from ...wording import paragraph, tr
 from ..base import Diagnosis, explains
-from ..forward_rule import ForwardRule, shape
+from ..forward_rule import ForwardRule, blame_missing_batch_first, shape
 from .wrong_layer_size import WrongLayerSize
 from .wrong_target_shape import WrongTargetShape
 
@@ -89,9 +88,7 @@ class RecurrentState(ForwardRule):
             "Give the state that shape, or leave it out: it is all zeros by default.",
         )
         if needed.fits_other_layout and needed.batch_axis == 1 and (built := layer_call(call.op)):
-            diagnosis.explanation = "The layer takes axis 1 of its input for the batch."
-            diagnosis.move_cause(built, "this has no `batch_first=True`")
-            diagnosis.fixes = [batch_first(built)]
+            blame_missing_batch_first(diagnosis, built)
         return diagnosis
 
     def _resize_states(self, fact: WrongHiddenState) -> edits.Changes:
