@@ -36,8 +36,9 @@ def _operands(run: Run, op: Op) -> list[ast.expr]:
     """Return the expressions that may be tensors, with those of a tuple or a list one by one."""
     match node := op.node:
         case ast.Call():
-            owner = [run.code.owner(node)] if run.code.is_method(op) else []
-            parts = [*filter(None, owner), *node.args, *_tensors_by_keyword(op, node)]
+            parts = [*node.args, *_tensors_by_keyword(op, node)]
+            if run.code.is_method(op) and (owner := syntax.receiver(node)):
+                parts.insert(0, owner)
         case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
             parts = [left, right]
         case ast.Compare(left, _, others):
@@ -54,7 +55,7 @@ def _operands(run: Run, op: Op) -> list[ast.expr]:
 
 def _tensors_by_keyword(op: Op, call: ast.Call) -> list[ast.expr]:
     """Return the keyword arguments that may be tensors, in the order that the op took them."""
-    small, order = op.arguments, op.parameters or ()
-    keywords = [each for each in call.keywords if each.arg not in small]
+    order = op.parameters or ()
+    keywords = [each for each in call.keywords if each.arg not in op.arguments]
     keywords.sort(key=lambda each: order.index(each.arg) if each.arg in order else len(order))
     return [each.value for each in keywords]

@@ -24,9 +24,8 @@ class WrongHiddenState(ForwardFact):
     """The first hidden state does not have the shape that the layer needs."""
 
     needed: HiddenState
-    factories: dict[
-        Op, list[SizeArgument]
-    ]  # of each state of that shape, with the size of each axis
+    # The calls that made a state of that shape, each with the argument for each axis.
+    factories: dict[Op, list[SizeArgument]]
 
 
 class UnreducedAxis(ForwardFact):
